@@ -1,0 +1,1 @@
+"""Nightly walk-forward backtests of forecasting models."""

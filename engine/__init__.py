@@ -1,0 +1,1 @@
+"""Targets, features, folds, models and statistics: arrays in, arrays out."""

@@ -1,0 +1,25 @@
+"""Names for the array types that cross modules, and the ragged layout that they share.
+
+A ragged array is one flat array and its `offsets`: group `i` is `offsets[i]:offsets[i + 1]`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Keys = NDArray[np.uint64]
+Objects = NDArray[Any]
+
+
+def offsets_of(sizes: ArrayLike) -> Ints:
+    return np.concatenate(([0], np.cumsum(sizes))).astype(np.int64)
+
+
+def groups_of(offsets: Ints) -> Ints:
+    """The group of each element: offsets `[0, 2, 3]` give `[0, 0, 1]`."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))

@@ -1,0 +1,84 @@
+"""A panel of bars in memory, and what was noticed about it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from walkfold.engine.arrays import Bools, Floats, Ints, Objects, groups_of, offsets_of
+
+PRICES = ("open", "high", "low", "close")
+FIELDS = (*PRICES, "adj_close", "volume")
+
+# Times are int64 microseconds since 1970, which is how DuckDB holds a TIMESTAMP.
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One row of `data_issues`."""
+
+    symbol: str | None
+    ts: int | None
+    kind: str
+    detail: str
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    """Bars sorted by symbol and then time, each (symbol, ts) once. No symbol is empty."""
+
+    symbols: tuple[str, ...]
+    offsets: Ints
+    ts: Ints
+    # Those of FIELDS that the source has, then its other numeric columns under their own headers.
+    # NaN is a missing value.
+    numbers: dict[str, Floats]
+    # Text columns under their own headers, as object arrays of str or None.
+    labels: dict[str, Objects] = field(default_factory=dict)
+    # The source's own headers for FIELDS, case-folded: {"volume eth": "volume"}.
+    aliases: dict[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.ts)
+
+    @cached_property
+    def owner(self) -> Ints:
+        """Each bar's index into `symbols`."""
+        return groups_of(self.offsets)
+
+    @cached_property
+    def period(self) -> int:
+        """The usual time from one bar of a symbol to its next; 0 if no symbol has two."""
+        steps = np.delete(np.diff(self.ts), self.offsets[1:-1] - 1)
+        return int(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0
+
+    def where(self, keep: Bools) -> "Bars":
+        if keep.all():
+            return self
+        sizes = np.bincount(self.owner[keep], minlength=len(self.symbols))
+        return replace(
+            self,
+            symbols=tuple(symbol for symbol, n in zip(self.symbols, sizes, strict=True) if n),
+            offsets=offsets_of(sizes[sizes > 0]),
+            ts=self.ts[keep],
+            numbers={name: values[keep] for name, values in self.numbers.items()},
+            labels={name: values[keep] for name, values in self.labels.items()},
+        )
+
+    def unfinished(self, now: int) -> Bools:
+        """Marks each symbol's last bar if its period is still running at `now`.
+
+        A bar without a zone may be up to a day ahead of UTC. One further ahead is simulated.
+        """
+        last = self.offsets[1:] - 1
+        marks = np.zeros(len(self), dtype=bool)
+        marks[last] = (self.ts[last] + self.period > now) & (self.ts[last] < now + DAY)
+        return marks
+
+
+def as_text(ts: int) -> str:
+    """A time as users write it: the date alone at midnight."""
+    text = str(np.datetime64(int(ts), "us").astype("datetime64[s]"))
+    return text.removesuffix("T00:00:00").replace("T", " ")

@@ -1,0 +1,1 @@
+"""Columns that a model may know at each bar."""

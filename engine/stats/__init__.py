@@ -1,0 +1,1 @@
+"""What the scores mean: the verdict, the trading view and forecast intervals."""

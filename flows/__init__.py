@@ -1,0 +1,1 @@
+"""Prefect flows, and the life of the server that they run on."""

@@ -1,0 +1,1 @@
+"""Users' files, URLs and frames, turned into clean bars."""

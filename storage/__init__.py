@@ -1,0 +1,1 @@
+"""The workspace: its Parquet record and its DuckDB catalog."""
