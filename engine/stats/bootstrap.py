@@ -27,12 +27,15 @@ def random_signs(blocks: int, seed: int) -> Singles:
 
 
 def corrected_p_values(
-    baseline: Sequence[Floats], rivals: Sequence[Floats], signs: Singles
+    baseline: Sequence[Floats], rivals: Sequence[Floats], hidden: Floats, signs: Singles
 ) -> Floats:
     """Horizon × rival: p against the baseline, corrected for every rival at every horizon.
 
     Each horizon gives the baseline's block sums, and the rivals' as rival × block. A rival that
     equals the baseline, or whose loss is not finite, has p = 1 and costs the others nothing.
+
+    `hidden` is each horizon's share of the variance that lies between blocks, where independent
+    signs cannot reproduce it. The observed statistics are scaled by √(1 − hidden).
     """
     largest = np.full(signs.shape[1], -np.inf, dtype=np.float32)
     observed = np.full((len(rivals), len(rivals[0])), -np.inf)
@@ -48,6 +51,7 @@ def corrected_p_values(
         # A horizon with fewer, longer blocks takes the sign in force where each one starts.
         own_signs = signs[np.arange(len(base)) * len(signs) // len(base)]
         np.maximum(largest, (unit.astype(np.float32) @ own_signs).max(axis=0), out=largest)
+    observed *= np.sqrt(1 - hidden)[:, None]
     below = np.searchsorted(np.sort(largest), observed - TIE)
     p: Floats = (1 + len(largest) - below) / (1.0 + len(largest))
     return p

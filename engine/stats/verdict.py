@@ -13,8 +13,6 @@ Label = Literal["predictive", "drift only", "no evidence"]
 STRONGEST_FIRST: tuple[Label, ...] = ("predictive", "drift only", "no evidence")
 
 LEVEL = 0.05
-# Neighbouring blocks share targets at their border. At three overlaps a block, that hides at most
-# a ninth of the variance.
 OVERLAPS_PER_BLOCK = 3
 # Eight blocks have 256 patterns of signs. Fewer could hardly reach LEVEL after any correction.
 FEWEST_BLOCKS = 8
@@ -84,7 +82,13 @@ def judge(
         for column, blocks in _blocks(losses, points).items()
     }
     sums = {column: each for column, each in sums.items() if each[naive_row].any()}
-    evidence = _test(sums, naive_row, drift_rows, trials, seed) if sums else {}
+    # Targets that reach into the next block hide variance from the bootstrap. Overlap alone would
+    # hide a third of their share; on random walks, only the whole share keeps errors to LEVEL.
+    crossing = [
+        (losses.overlap(losses.horizons[column]) - 1) * each.shape[1] / points[column]
+        for column, each in sums.items()
+    ]
+    evidence = _test(sums, np.array(crossing), naive_row, drift_rows, trials, seed) if sums else {}
     by_horizon = tuple(
         _tested(losses, horizon, n, evidence[column], best, naive_row, drift_rows, trials)
         if column in evidence
@@ -114,7 +118,12 @@ def _blocks(losses: Losses, points: list[int]) -> dict[int, int]:
 
 
 def _test(
-    sums: dict[int, Floats], naive: int, drifts: list[int], trials: list[int], seed: int
+    sums: dict[int, Floats],
+    hidden: Floats,
+    naive: int,
+    drifts: list[int],
+    trials: list[int],
+    seed: int,
 ) -> dict[int, _Evidence]:
     tables = list(sums.values())
     signs = random_signs(max(table.shape[1] for table in tables), seed)
@@ -122,7 +131,10 @@ def _test(
     def against(baseline: int, rivals: list[int]) -> Floats:
         p = np.ones((len(tables), len(tables[0])))
         p[:, rivals] = corrected_p_values(
-            [table[baseline] for table in tables], [table[rivals] for table in tables], signs
+            [table[baseline] for table in tables],
+            [table[rivals] for table in tables],
+            hidden,
+            signs,
         )
         return p
 

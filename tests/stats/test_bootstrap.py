@@ -2,6 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 from walkfold.engine.stats.bootstrap import corrected_p_values
 from walkfold.engine.stats.verdict import judge
@@ -18,8 +19,23 @@ def test_p_values_match_t_statistics_under_every_pattern_of_signs():
 
     largest = np.array([t(saved * each).max() for each in signs])
     expected = (1 + (largest >= t(saved)[..., None]).sum(axis=-1)) / 257
-    found = corrected_p_values(list(baseline), list(baseline[:, None] - saved), signs.T)
+    found = corrected_p_values(
+        list(baseline), list(baseline[:, None] - saved), np.zeros(2), signs.T
+    )
     np.testing.assert_allclose(found, expected)
+
+
+def test_the_same_block_sums_count_for_less_when_targets_overlap(losses_of):
+    saved = np.random.default_rng(0).normal(size=32)
+    saved += 2.2 / 32**0.5 - saved.mean()
+    naive, model = np.full(960, 9.0), 9 - np.repeat(saved, 30)
+    # The horizon of 10 bars holds both to 32 blocks.
+    losses = losses_of((1, 10), naive=[naive, naive], model=[model, model])
+    short, long = judge(losses, "model", "naive", ()).by_horizon
+    t = saved.sum() / np.linalg.norm(saved)
+    assert short.p_vs_naive == pytest.approx(norm.sf(t), abs=0.005)
+    assert long.p_vs_naive == pytest.approx(norm.sf(t * (1 - 9 / 30) ** 0.5), abs=0.005)
+    assert long.p_vs_naive > short.p_vs_naive
 
 
 @pytest.mark.parametrize("t", [1.5, 2.2, 3.0])
