@@ -1,0 +1,162 @@
+"""Delimited text, to a table of text columns."""
+
+import csv
+import re
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from walkfold.engine.errors import WalkfoldError
+from walkfold.ingest.dates import reads_as_date
+from walkfold.ingest.layout import HEAD_ROWS, Layout, find_layout
+from walkfold.ingest.synonyms import role_of
+from walkfold.ingest.table import Header, Table, shorten
+
+# The comma comes late because it also occurs inside numbers.
+_DELIMITERS = "\t;|,"
+_BLOCK_BYTES = 1 << 21
+
+
+def read_delimited(name: str, text: bytes, date_format: str | None) -> Table:
+    """`text` is UTF-8."""
+    head = text[:_BLOCK_BYTES].splitlines(keepends=True)[:HEAD_ROWS]
+    lines = [line.decode(errors="replace") for line in head]
+    whole_head = "".join(lines)
+    for delimiter in filter(whole_head.__contains__, _DELIMITERS):
+        rows, starts = _split(lines, delimiter)
+        if layout := find_layout(rows, date_format):
+            skipped = starts[layout.start]
+            body = pa.py_buffer(text).slice(sum(map(len, head[:skipped])))
+            first_bar = starts[layout.first_bar]
+            table = Table(
+                name,
+                layout.headers,
+                columns=[],
+                lines=np.empty(0, np.int64),
+                unit="line",
+                delimiter=delimiter,
+                quoted='"' in lines[first_bar],
+            )
+            table = _fit_headers(table, rows[layout.first_bar], first_bar + 1)
+            return _read_body(
+                table, body, skipped, len(rows[layout.first_bar]), layout, b'"' in text
+            )
+    if "\t" not in whole_head and re.search(r"\d +\d", whole_head):
+        aligned = re.sub(rb"(?m)^ +| +(?=\r?$)", b"", text)
+        return read_delimited(name, re.sub(rb" +", b"\t", aligned), date_format)
+    raise no_table(name, lines[0] if lines else "")
+
+
+def no_table(name: str, start: str) -> WalkfoldError:
+    return WalkfoldError(
+        f"{name} holds no bars: it starts with {shorten(start.strip())!r}, and no row has a date "
+        "and a number. Check that it is the right file; for unusual dates, give --date-format."
+    )
+
+
+def _split(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The rows, and how many lines precede each."""
+    reader = csv.reader(lines, delimiter=delimiter)
+    rows, starts = [], [0]
+    try:
+        for row in islice(reader, HEAD_ROWS):
+            rows.append([cell.strip() for cell in row])
+            starts.append(reader.line_num)
+    except csv.Error:
+        pass  # The rows so far may show the table, and Arrow will name the bad line.
+    return rows, starts
+
+
+def _fit_headers(table: Table, bar: list[str], line: int) -> Table:
+    """Makes the header as wide as a bar, where only empty cells make the difference."""
+    headers = table.headers
+    if headers is None or len(headers) == len(bar):
+        return table
+    # R gives the column of row names no header.
+    timed = any(role_of(header.text) == "time" or not header.text for header in headers)
+    if len(bar) == len(headers) + 1 and bar[-1] and reads_as_date(bar[0]) and not timed:
+        return replace(table, headers=[Header(""), *headers])
+    if any(bar[len(headers) :]) or any(header.text for header in headers[len(bar) :]):
+        raise _ragged(table, line, bar, len(headers))
+    return replace(table, headers=(headers + [Header("")] * len(bar))[: len(bar)])
+
+
+def _read_body(
+    table: Table, body: pa.Buffer, skipped: int, width: int, layout: Layout, quotes: bool
+) -> Table:
+    names = [str(index) for index in range(width)]
+    odd: list[pyarrow.csv.InvalidRow] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        odd.append(row)
+        return "skip"
+
+    def parse(*, carefully: bool) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                block_size=_BLOCK_BYTES,
+                use_threads=not carefully and len(body) > _BLOCK_BYTES,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=table.delimiter,
+                ignore_empty_lines=False,
+                newlines_in_values=quotes,
+                invalid_row_handler=set_aside if carefully else None,
+            ),
+            # Arrow guesses no type: its guess would turn the symbol 000001 into 1.
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+
+    try:
+        parsed = parse(carefully=False)
+    except pa.ArrowInvalid:
+        # Arrow knows the number of an odd row only when it reads on one thread.
+        parsed = parse(carefully=True)
+    lines = np.arange(skipped + 1, skipped + 1 + len(parsed) + len(odd))
+    notes = []
+    for row in odd:
+        cells = next(iter(_split([row.text], table.delimiter or ",")[0]), [row.text])
+        time = cells[layout.anchor] if layout.anchor < len(cells) else ""
+        line = skipped + row.number
+        if reads_as_date(time) or re.fullmatch(r"\d[\d\W]*", time) or "\n" in row.text:
+            raise _ragged(table, line, cells, width)
+        if any(cells):
+            notes.append((line, row.text))
+    if odd:
+        lines = np.delete(lines, [row.number - 1 for row in odd])
+    table = replace(table, columns=parsed.columns, lines=lines, notes=tuple(notes))
+    if quotes:
+        _check_quotes(table, body)
+    return table
+
+
+def _check_quotes(table: Table, body: pa.Buffer) -> None:
+    """Arrow lets the end of the file close a quote, which hides a cut or swallowed lines."""
+    last = table.cell(len(table) - 1, len(table.columns) - 1) if len(table) else ""
+    tail = body.slice(max(0, len(body) - 2 * len(last.encode()) - 64)).to_pybytes().rstrip()
+    if last and tail.endswith(b'"' + last.encode()):
+        raise WalkfoldError(
+            f"{table.place(table.lines[-1])}: the quote before {shorten(last)!r} is never closed. "
+            "The file looks truncated: download it again, or correct that line."
+        )
+
+
+def _ragged(table: Table, line: int, cells: list[str], width: int) -> WalkfoldError:
+    cure = (
+        "The file looks truncated: download it again, or correct that line."
+        if len(cells) < width
+        else "Quote the values that hold the delimiter, or correct that line."
+    )
+    text = shorten((table.delimiter or ",").join(cells))
+    return WalkfoldError(
+        f"{table.place(line)}: {text!r} has {len(cells)} fields where {width} are expected. {cure}"
+    )

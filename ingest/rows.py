@@ -1,0 +1,288 @@
+"""A table's rows, to bars: each column is parsed whole, then the rows are sorted and checked."""
+
+import csv
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from walkfold.engine.arrays import Bools, Floats, Ints, Objects, offsets_of
+from walkfold.engine.bars import FIELDS, PRICES, Bars, Finding, as_text
+from walkfold.engine.errors import WalkfoldError
+from walkfold.engine.reading import ReadOptions
+from walkfold.ingest.arrow import distinct, is_text, matches, to_mask
+from walkfold.ingest.columns import Roles, Series, name_columns
+from walkfold.ingest.dates import UNKNOWN
+from walkfold.ingest.layout import is_header
+from walkfold.ingest.numbers import holds_numbers, is_missing, parse_numbers, settle_decimal
+from walkfold.ingest.panel import differs, sort_order, stack
+from walkfold.ingest.sizes import first_daily_stretch, is_daily
+from walkfold.ingest.table import Table, shorten
+from walkfold.ingest.times import Times, parse_times, settle_times
+
+MAX_FINDINGS = 20
+# With fewer rows, threads cost more than they save.
+_THREADED_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    bars: Bars
+    findings: list[Finding]
+    # Rows that gave no bar. The findings name only the first of them.
+    left_out: int = 0
+
+
+@dataclass
+class _Log:
+    """What became of the rows of one table that gave no bar."""
+
+    table: Table
+    findings: list[Finding] = field(default_factory=list)
+    left_out: int = 0
+
+    def leave_out(
+        self, line: int, why: str, symbol: str | None = None, ts: int | None = None
+    ) -> None:
+        self.left_out += 1
+        if self.left_out <= MAX_FINDINGS:
+            self.findings.append(
+                Finding(symbol, ts, "left_out", f"{self.table.place(line)}: {why}")
+            )
+
+    def close(self, bars: Bars) -> Reading:
+        if (more := self.left_out - MAX_FINDINGS) > 0:
+            detail = f"{self.table.name}: {more:,} more rows were left out"
+            self.findings.append(Finding(None, None, "left_out", detail))
+        return Reading(bars, self.findings, self.left_out)
+
+
+def read_table(table: Table, stem: str, options: ReadOptions) -> Reading:
+    if not len(table):
+        raise WalkfoldError(f"{table.name} has no rows. Download or save it again.")
+    table, roles = name_columns(table, options)
+    log = _Log(table)
+    times = parse_times(table, roles.time, roles.clock, options.date_format)
+    timed = times.written != UNKNOWN
+    _account_for_untimed(table, roles, timed, log)
+    table, times = table.where(timed), times.where(timed)
+    values = _parse_values(table, roles, options.decimal)
+    parts = [
+        _bars(table, roles, series, times, values, stem, options, log) for series in roles.series
+    ]
+    parts = [part for part in parts if len(part)]
+    if not parts:
+        raise WalkfoldError(
+            f"{table.name} holds no bars: no row has a close. Check the file, or name the close's "
+            "column, as in --columns close=Last."
+        )
+    bars = stack(parts)
+    if roles.assumed:
+        _check_assumed_order(table, bars)
+    return log.close(bars)
+
+
+def _account_for_untimed(table: Table, roles: Roles, timed: Bools, log: _Log) -> None:
+    """Notes, totals and footers are left out. A bar whose time is unreadable is refused."""
+    for line, text in table.notes:
+        cells = next(csv.reader([text[:10_000]], delimiter=table.delimiter or ","), [])
+        if is_header(cells) and timed[table.lines > line].any() and timed[table.lines < line].any():
+            raise _second_table(table, line)
+        log.leave_out(line, f"{shorten(text)!r} is not a bar")
+    if timed.all():
+        return
+    filled = np.zeros(len(table), dtype=np.int64)
+    for column in table.columns:
+        filled += matches(column, r"(?s).*\S.*") if is_text(column) else to_mask(column.is_valid())
+    first, last = np.argmax(timed), len(table) - np.argmax(timed[::-1])
+    titles = [table.title(index) for index in range(len(table.columns))]
+    for row in np.flatnonzero(~timed & (filled > 0)).tolist():
+        text = table.cell(row, roles.time)
+        inside = first < row < last
+        spoilt = text[:1].isdigit() or (inside and any(map(str.isdigit, text)))
+        if not timed.any() or (spoilt and filled[row] > 1):
+            clock = "" if roles.clock is None else f"with {table.cell(row, roles.clock)!r} "
+            raise table.refusal(
+                row,
+                roles.time,
+                f"{clock}is not a date in the file's form. Correct it, or give the form, as in "
+                "--date-format '%d/%m/%Y' (`date_format` in [data]).",
+            )
+        if inside and not is_missing(text):
+            cells = [table.cell(row, index) for index in range(len(titles))]
+            changed = any(h.text != c for h, c in zip(table.headers or [], cells, strict=False))
+            if changed and is_header(cells):
+                raise _second_table(table, table.lines[row])
+        log.leave_out(table.lines[row], f"{shorten(text)!r} is not a date" if text else "no date")
+    if not timed.any():
+        raise WalkfoldError(f"{table.name} has no rows. Download or save it again.")
+
+
+def _second_table(table: Table, line: int) -> WalkfoldError:
+    return WalkfoldError(
+        f"{table.place(line)}: a second table starts here, under another header. "
+        "Put each table in a file of its own."
+    )
+
+
+def _parse_values(table: Table, roles: Roles, decimal: str | None) -> dict[int, Floats]:
+    """The numeric columns by index."""
+    fields = sorted({index for series in roles.series for index in series.fields.values()})
+    others = [
+        i for series in roles.series for i in series.others if holds_numbers(table.columns[i])
+    ]
+    mark = decimal or settle_decimal(table, fields + others)
+
+    def parse(index: int) -> tuple[Floats, Bools]:
+        return parse_numbers(table.columns[index], mark)
+
+    with ThreadPoolExecutor() as pool:
+        parsed = list((pool.map if len(table) > _THREADED_ROWS else map)(parse, fields + others))
+    values = {}
+    for index, (numbers, spoilt) in zip(fields + others, parsed, strict=True):
+        if not spoilt.any():
+            values[index] = numbers
+        elif index in fields or not fields:
+            raise table.refusal(
+                int(np.argmax(spoilt)),
+                index,
+                f"is not a number with the decimal mark {mark!r}. Correct or empty the cell, or "
+                "check --decimal and --columns.",
+            )
+    return values
+
+
+def _bars(
+    table: Table,
+    roles: Roles,
+    series: Series,
+    times: Times,
+    values: dict[int, Floats],
+    stem: str,
+    options: ReadOptions,
+    log: _Log,
+) -> Bars:
+    numbers = {name: values[series.fields[name]] for name in FIELDS if name in series.fields}
+    labels: dict[str, Objects] = {}
+    for index in series.others:
+        name = table.title(index)
+        if name in FIELDS or name in numbers or name in labels:
+            name = f"{name} ({index + 1})"
+        if index in values:
+            numbers[name] = values[index]
+        else:
+            texts, codes = distinct(table.columns[index])
+            labels[name] = np.array([text or None for text in texts], dtype=object)[codes]
+    symbols, owner = _symbols(table, roles, series, stem, options.symbol)
+
+    empty = np.logical_and.reduce([np.isnan(column) for column in numbers.values()])
+    unpriced = np.isnan(numbers["close"]) if "close" in numbers else empty
+    # In a wide table, a symbol simply has no bar on the days on which it did not trade.
+    for row in np.flatnonzero(unpriced & ~empty if len(roles.series) > 1 else unpriced).tolist():
+        why = "no close" if "close" in numbers else "no values"
+        log.leave_out(table.lines[row], why, symbols[owner[row]], int(times.written[row]))
+
+    order = sort_order(owner, times.written)
+    daily = is_daily(owner[order], times.written[order])
+    ts = settle_times(table, roles.time, times, daily, options.timezone)
+    if not daily and times.offsets is not None:
+        order = sort_order(owner, ts)
+    if unpriced.any():
+        order = np.arange(len(table))[order][~unpriced[order]]
+    if not daily and (at := first_daily_stretch(owner[order], times.written[order])) is not None:
+        raise table.refusal(
+            np.arange(len(table))[order][at],
+            roles.time,
+            "starts a run of daily bars among shorter ones. Keep one bar size to a file.",
+        )
+    order = _without_repeats(table, symbols, owner, ts, numbers, order, log)
+    sizes = np.bincount(owner[order], minlength=len(symbols))
+    titles = {table.title(index).casefold(): name for name, index in series.fields.items()}
+    return Bars(
+        symbols=tuple(symbol for symbol, size in zip(symbols, sizes, strict=True) if size),
+        offsets=offsets_of(sizes[sizes > 0]),
+        ts=ts[order],
+        numbers={name: column[order] for name, column in numbers.items()},
+        labels={name: column[order] for name, column in labels.items()},
+        aliases={
+            title: name
+            for title, name in titles.items()
+            if table.headers and title not in FIELDS and title != (series.symbol or "").casefold()
+        },
+    )
+
+
+def _symbols(
+    table: Table, roles: Roles, series: Series, stem: str, stated: str | None
+) -> tuple[list[str], Ints]:
+    """The symbols in order, and each row's index into them."""
+    symbols, owner = [series.symbol or stem], np.zeros(len(table), dtype=np.int64)
+    if roles.symbol is not None and series.symbol is None:
+        texts, codes = distinct(table.columns[roles.symbol])
+        symbols = sorted(set(texts) - {""})
+        if "" in texts and len(symbols) != 1:
+            row = int(np.argmax(codes == texts.index("")))
+            raise table.refusal(row, roles.symbol, "is no symbol. Fill it in on every row.")
+        ranks = {symbol: rank for rank, symbol in enumerate(symbols)}
+        owner = np.array([ranks.get(text, 0) for text in texts])[codes]
+    if stated is None:
+        return symbols, owner
+    if len(symbols) > 1 or len(roles.series) > 1:
+        names = symbols if len(symbols) > 1 else [str(each.symbol) for each in roles.series]
+        raise WalkfoldError(
+            f"{table.name} holds {len(names)} symbols ({shorten(', '.join(names))}), so it cannot "
+            f"be read as {stated!r}. Leave out --symbol (`symbol` in [data])."
+        )
+    return [stated], owner
+
+
+def _without_repeats(
+    table: Table,
+    symbols: list[str],
+    owner: Ints,
+    ts: Ints,
+    numbers: dict[str, Floats],
+    order: Ints | slice,
+    log: _Log,
+) -> Ints | slice:
+    """`order` with one of each set of equal rows. Rows that disagree are refused."""
+    repeats = np.flatnonzero((np.diff(ts[order]) == 0) & (np.diff(owner[order]) == 0)) + 1
+    if not len(repeats):
+        return order
+    rows = np.arange(len(table))[order]
+    earlier, later = rows[repeats - 1], rows[repeats]
+    for name, column in numbers.items():
+        if (conflicts := differs(column[earlier], column[later])).any():
+            a, b = sorted((earlier[conflicts][0], later[conflicts][0]))
+            raise WalkfoldError(
+                f"{table.name}, {table.unit}s {table.lines[a]} and {table.lines[b]}: two "
+                f"conflicting bars for {symbols[owner[a]]} at {as_text(ts[a])}, with {name} "
+                f"{column[a]} and {column[b]}. Remove one; or, if a column tells them apart, name "
+                "it, as in --columns symbol=Company."
+            )
+    row = later[0]
+    detail = (
+        f"{table.place(table.lines[row])}: repeats {table.unit} {table.lines[earlier[0]]}; "
+        f"{len(repeats):,} exact duplicate{'s' * (len(repeats) > 1)} collapsed"
+    )
+    log.findings.append(Finding(symbols[owner[row]], int(ts[row]), "duplicate", detail))
+    return np.delete(rows, repeats)
+
+
+def _check_assumed_order(table: Table, bars: Bars) -> None:
+    """Without a header, the values must behave as open, high, low, close and volume do."""
+    if "open" not in bars.numbers:
+        return
+    open_, high, low, close = (bars.numbers[name] for name in PRICES)
+    outside = (high < np.maximum(open_, close)) | (low > np.minimum(open_, close))
+    # A bar opens near the close before it, and closes two bars' moves from the open before it.
+    swapped = np.abs(open_[1:] - close[:-1]) > np.abs(close[1:] - open_[:-1])
+    with np.errstate(all="ignore"):
+        share = bars.numbers.get("volume", np.full(len(bars), np.nan)) / close
+        price_like = np.abs(share[1:] / share[:-1] - 1) < 0.005
+    is_price = price_like.sum() > 0.8 * len(price_like) and 0.001 < np.nanmedian(share) < 1.5
+    if outside.mean() > 0.2 or swapped.sum() > max(3, 0.6 * len(swapped)) or is_price:
+        raise WalkfoldError(
+            f"{table.name} has no header, and its numbers do not behave as open, high, low, close "
+            "and volume. Name each column, as in --columns date,close,high,low,open,volume."
+        )

@@ -1,0 +1,63 @@
+"""A table as its file has it: the form that every container is brought to."""
+
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from walkfold.engine.arrays import Bools, Ints
+from walkfold.engine.errors import WalkfoldError
+from walkfold.ingest.arrow import Column, from_numpy
+
+
+@dataclass(frozen=True)
+class Header:
+    text: str
+    # From the other row of a two-row header.
+    symbol: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    # None if the file has no header.
+    headers: list[Header] | None
+    # Text, or typed where the container has types.
+    columns: list[Column]
+    # Each row's place in the file, counted in `unit`s from 1.
+    lines: Ints
+    unit: str = "row"
+    # Lines among the rows that are no rows of the table, with their text.
+    notes: tuple[tuple[int, str], ...] = ()
+    # None unless the table comes from delimited text.
+    delimiter: str | None = None
+    quoted: bool = False
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def where(self, keep: Bools) -> "Table":
+        if keep.all():
+            return self
+        mask = from_numpy(keep)
+        columns = [column.filter(mask) for column in self.columns]
+        return replace(self, columns=columns, lines=self.lines[keep])
+
+    def cell(self, row: int, column: int) -> str:
+        text = self.columns[column].slice(int(row), 1).cast(pa.string())[0].as_py()
+        return str(text or "").strip()
+
+    def title(self, column: int) -> str:
+        return (self.headers and self.headers[column].text) or f"column {column + 1}"
+
+    def place(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}"
+
+    def refusal(self, row: int, column: int, problem: str) -> WalkfoldError:
+        value = shorten(self.cell(row, column))
+        return WalkfoldError(
+            f"{self.place(self.lines[row])}: {value!r} under {self.title(column)!r} {problem}"
+        )
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= 80 else f"{text[:79]}…"

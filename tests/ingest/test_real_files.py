@@ -1,0 +1,84 @@
+"""Files as vendors wrote them."""
+
+import csv
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from walkfold.engine.bars import as_text
+from walkfold.engine.errors import WalkfoldError
+from walkfold.engine.reading import ReadOptions
+from walkfold.ingest.quality import inspect
+from walkfold.ingest.read import read
+from walkfold.ingest.sources import fetch
+
+
+def bars_of(path, **options):
+    return read(fetch(str(path), Path()), ReadOptions(**options)).bars
+
+
+def test_every_vendor_file_gives_its_expected_bars(shared):
+    with (shared / "vendors" / "EXPECTED.tsv").open() as file:
+        expectations = list(csv.DictReader(file, delimiter="\t"))
+    for expected in expectations:
+        bars = bars_of(shared / "vendors" / expected["file"])
+        if expected["symbol"]:
+            bars = bars.where(bars.owner == bars.symbols.index(expected["symbol"]))
+        close = bars.numbers["close"]
+        assert len(bars.symbols) == 1
+        assert (len(bars), as_text(bars.ts[0]), close[0], as_text(bars.ts[-1]), close[-1]) == (
+            int(expected["valid_bars"]),
+            expected["earliest"].removesuffix(" 00:00:00"),
+            float(expected["close_at_earliest"]),
+            expected["latest"].removesuffix(" 00:00:00"),
+            float(expected["close_at_latest"]),
+        ), expected["file"]
+        assert bars.numbers["volume"][-1] == float(expected["volume_at_latest"]), expected["file"]
+
+
+def test_the_first_of_two_volumes_is_the_volume(shared):
+    bars = bars_of(shared / "reference" / "Gemini_ETHUSD_d.csv")
+    assert (bars.symbols, len(bars), bars.aliases) == (("ETHUSD",), 1458, {"volume eth": "volume"})
+    assert (bars.numbers["volume"][0], bars.numbers["Volume USD"][0]) == (1317.9, 12885.06)
+
+
+def test_a_table_of_indicators_keeps_its_headers(shared):
+    path = shared / "reference" / "OilExchange.xlsx"
+    bars = bars_of(path, sheet="FinalData")
+    assert (bars.symbols, len(bars), len(bars.numbers)) == (("OilExchange",), 179, 24)
+    assert "close" not in bars.numbers
+    assert bars.numbers["PerEURO"][0] == 8.1215
+    assert [values[0] for values in bars.labels.values()] == ["Increase", "True", "winter"]
+    with pytest.raises(WalkfoldError, match=r"FinalData.*--sheet"):
+        bars_of(path)
+
+
+def test_a_lone_numeric_column_is_the_close(shared):
+    bars = bars_of(shared / "reference" / "AirPassengers.csv")
+    assert (len(bars), bars.aliases) == (144, {"#passengers": "close"})
+    assert (as_text(bars.ts[-1]), bars.numbers["close"][-1]) == ("1960-12-01", 432)
+
+
+@pytest.mark.parametrize(
+    ("name", "symbols"),
+    [("big_tech_stock_prices", 14), ("djia_2017_panel", 31), ("gemini_BTCUSD_1hr", 1)],
+)
+def test_panels_and_hourly_bars_read(shared, name, symbols):
+    bars = bars_of(shared / "reference" / f"{name}.csv")
+    assert len(bars.symbols) == symbols
+    assert np.isfinite(bars.numbers["close"]).all()
+
+
+@pytest.mark.parametrize(
+    "name", ["dax_export.xlsx", "tushare.csv", "mt5_tab.csv", "akshare_weekly.csv", "dukascopy.csv"]
+)
+def test_weekends_and_holidays_raise_no_alarm(shared, name):
+    assert inspect(bars_of(shared / "vendors" / name), now=2**62) == []
+
+
+def test_the_bundled_sample_reads():
+    bars = bars_of(files("walkfold") / "sample" / "stocks.csv.gz")
+    assert bars.symbols[0] == "AAPL"
+    assert bars.numbers["adj_close"][0] == 4.186662803811
