@@ -21,3 +21,5 @@ class ReadOptions(Section):
     columns: tuple[str, ...] | dict[str, str] | None = None
     # The zone of times that carry none, and the one in which a daily bar has its date.
     timezone: str | None = None
+    # Of text files, where detection falls short: "cp1251".
+    encoding: str | None = None

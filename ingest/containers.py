@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from io import BytesIO
 from typing import IO, Any
 
+import chardet
 import pyarrow as pa
-from charset_normalizer import from_bytes
 
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.reading import ReadOptions
@@ -28,7 +28,7 @@ _STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 # Given every code page, the detector takes a few accents among digits for an exotic script.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1250", "cp1251", "gb18030"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
 _DAMAGE = (
     *(EOFError, OSError, NotImplementedError, UnicodeError),
     *(zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException),
@@ -107,15 +107,27 @@ def _workbook(name: str, content: bytes, options: ReadOptions) -> Table:
     return read_workbook(name, content, options)
 
 
-def _open_text(
-    name: str, stem: str, content: bytes, options: ReadOptions
-) -> Iterator[tuple[str, Table]]:
-    decoded = from_bytes(content, cp_isolation=_ENCODINGS).best()
-    if decoded is None:
+def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
+    encoding = encoding or chardet.detect(content, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
         raise WalkfoldError(
             f"{name} is neither text nor a known format. Save it as UTF-8 CSV, Parquet or xlsx."
         )
-    text = decoded.output()
+    try:
+        # ASCII needs no copy, which spares a large file a third of its time.
+        plain = encoding == "utf-8" and content.isascii()
+        return content if plain else content.decode(encoding).removeprefix("\ufeff").encode()
+    except (UnicodeError, LookupError) as error:
+        raise WalkfoldError(
+            f"{name} is not {encoding} text ({error}). If it is truncated, download it again; "
+            "else save it as UTF-8, or give its `encoding` in [data]."
+        ) from None
+
+
+def _open_text(
+    name: str, stem: str, content: bytes, options: ReadOptions
+) -> Iterator[tuple[str, Table]]:
+    text = _as_utf8(name, content, options.encoding)
     start = text[:1000].decode(errors="replace").lstrip()
     if not start and not text.strip():
         raise WalkfoldError(f"{name} is empty. Download or save it again.")

@@ -3,7 +3,6 @@
 import csv
 import re
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ import pyarrow.csv
 
 from walkfold.engine.errors import WalkfoldError
 from walkfold.ingest.dates import reads_as_date
-from walkfold.ingest.layout import HEAD_ROWS, Layout, find_layout
+from walkfold.ingest.layout import HEAD_ROWS, find_layout
 from walkfold.ingest.synonyms import role_of
 from walkfold.ingest.table import Header, Table, shorten
 
@@ -29,8 +28,7 @@ def read_delimited(name: str, text: bytes, date_format: str | None) -> Table:
         rows, starts = _split(lines, delimiter)
         if layout := find_layout(rows, date_format):
             skipped = starts[layout.start]
-            body = pa.py_buffer(text).slice(sum(map(len, head[:skipped])))
-            first_bar = starts[layout.first_bar]
+            first_bar, bar = starts[layout.first_bar], rows[layout.first_bar]
             table = Table(
                 name,
                 layout.headers,
@@ -40,10 +38,10 @@ def read_delimited(name: str, text: bytes, date_format: str | None) -> Table:
                 delimiter=delimiter,
                 quoted='"' in lines[first_bar],
             )
-            table = _fit_headers(table, rows[layout.first_bar], first_bar + 1)
-            return _read_body(
-                table, body, skipped, len(rows[layout.first_bar]), layout, b'"' in text
-            )
+            table = _fit_headers(table, bar, first_bar + 1)
+            table = _read_body(table, text, head[:skipped], len(bar), layout.anchor)
+            _check_end(table, text)
+            return table
     if "\t" not in whole_head and re.search(r"\d +\d", whole_head):
         aligned = re.sub(rb"(?m)^ +| +(?=\r?$)", b"", text)
         return read_delimited(name, re.sub(rb" +", b"\t", aligned), date_format)
@@ -62,8 +60,8 @@ def _split(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]
     reader = csv.reader(lines, delimiter=delimiter)
     rows, starts = [], [0]
     try:
-        for row in islice(reader, HEAD_ROWS):
-            rows.append([cell.strip() for cell in row])
+        for row in reader:
+            rows.append(list(map(str.strip, row)))
             starts.append(reader.line_num)
     except csv.Error:
         pass  # The rows so far may show the table, and Arrow will name the bad line.
@@ -84,9 +82,10 @@ def _fit_headers(table: Table, bar: list[str], line: int) -> Table:
     return replace(table, headers=(headers + [Header("")] * len(bar))[: len(bar)])
 
 
-def _read_body(
-    table: Table, body: pa.Buffer, skipped: int, width: int, layout: Layout, quotes: bool
-) -> Table:
+def _read_body(table: Table, text: bytes, above: list[bytes], width: int, anchor: int) -> Table:
+    """Reads what follows the lines `above`. A bar has `width` fields, and its time at `anchor`."""
+    skipped, start = len(above), sum(map(len, above))
+    body = pa.py_buffer(text).slice(start)
     names = [str(index) for index in range(width)]
     odd: list[pyarrow.csv.InvalidRow] = []
 
@@ -105,7 +104,7 @@ def _read_body(
             pyarrow.csv.ParseOptions(
                 delimiter=table.delimiter,
                 ignore_empty_lines=False,
-                newlines_in_values=quotes,
+                newlines_in_values=text.find(b'"', start) >= 0,
                 invalid_row_handler=set_aside if carefully else None,
             ),
             # Arrow guesses no type: its guess would turn the symbol 000001 into 1.
@@ -125,7 +124,7 @@ def _read_body(
     notes = []
     for row in odd:
         cells = next(iter(_split([row.text], table.delimiter or ",")[0]), [row.text])
-        time = cells[layout.anchor] if layout.anchor < len(cells) else ""
+        time = cells[anchor] if anchor < len(cells) else ""
         line = skipped + row.number
         if reads_as_date(time) or re.fullmatch(r"\d[\d\W]*", time) or "\n" in row.text:
             raise _ragged(table, line, cells, width)
@@ -133,20 +132,22 @@ def _read_body(
             notes.append((line, row.text))
     if odd:
         lines = np.delete(lines, [row.number - 1 for row in odd])
-    table = replace(table, columns=parsed.columns, lines=lines, notes=tuple(notes))
-    if quotes:
-        _check_quotes(table, body)
-    return table
+    return replace(table, columns=parsed.columns, lines=lines, notes=tuple(notes))
 
 
-def _check_quotes(table: Table, body: pa.Buffer) -> None:
-    """Arrow lets the end of the file close a quote, which hides a cut or swallowed lines."""
-    last = table.cell(len(table) - 1, len(table.columns) - 1) if len(table) else ""
-    tail = body.slice(max(0, len(body) - 2 * len(last.encode()) - 64)).to_pybytes().rstrip()
-    if last and tail.endswith(b'"' + last.encode()):
+def _check_end(table: Table, text: bytes) -> None:
+    """Refuses a file that was cut in its last field, where that shows."""
+    if len(table) < 2 or (table.notes and table.notes[-1][0] > table.lines[-1]):
+        return
+    *cells, last = (table.cell(len(table) - 1, index) for index in (0, 1, -1))
+    tail = text[-len(last.encode()) - 64 :].rstrip()
+    # Arrow lets the end of the file close a quote, which may also have swallowed many lines.
+    unclosed = last and tail.endswith(b'"' + last.encode())
+    cut = not last and not text.endswith((b"\n", b"\r")) and table.columns[-1].null_count == 1
+    if unclosed or (cut and any(map(reads_as_date, cells))):
         raise WalkfoldError(
-            f"{table.place(table.lines[-1])}: the quote before {shorten(last)!r} is never closed. "
-            "The file looks truncated: download it again, or correct that line."
+            f"{table.place(table.lines[-1])}: the file ends inside a field ({shorten(last)!r}), "
+            "so it looks truncated. Download it again, or correct that line."
         )
 
 

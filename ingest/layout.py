@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 from walkfold.ingest.dates import reads_as_date
 from walkfold.ingest.numbers import is_missing, reads_as_number
 from walkfold.ingest.synonyms import is_ticker, qualified, role_of
 from walkfold.ingest.table import Header
 
-HEAD_ROWS = 200
+HEAD_ROWS = 100
 _CLOSES = ("close", "adj_close")
 
 Row = Sequence[str]
@@ -132,8 +131,9 @@ def _pair(fields: Row, other: Row, below: bool) -> tuple[list[str], list[str | N
     if len(other) != len(fields) or not any(other[1:]):
         return None
     # A spreadsheet merges the upper row's equal cells, and so leaves all but the first empty.
-    merged: list[str] = list((fields if below else other)[1:])
-    upper: list[str] = list(accumulate(merged, lambda last, cell: cell or last))
+    upper = list((fields if below else other)[1:])
+    for index in range(1, len(upper)):
+        upper[index] = upper[index] or upper[index - 1]
     names, symbols = (upper, list(other[1:])) if below else (list(fields[1:]), upper)
     priced = {s for s, name in zip(symbols, names, strict=True) if role_of(name) in _CLOSES}
     if not all(symbols) or priced != set(symbols):

@@ -1,5 +1,6 @@
 """What looks wrong in a panel of bars. Nothing is changed: the user decides."""
 
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -18,6 +19,7 @@ def inspect(bars: Bars, now: int) -> list[Finding]:
         return []
     unfinished = np.flatnonzero(bars.unfinished(now))
     return [
+        *_lookalikes(bars),
         *_impossible(bars),
         *_gaps(bars),
         *_jumps(bars),
@@ -40,6 +42,18 @@ def _report(bars: Bars, kind: str, rows: Ints, describe: Callable[[int], str]) -
             Finding(bars.symbols[owner], int(bars.ts[row]), kind, detail)
             for row, detail in zip(own[-MAX_FINDINGS:], details, strict=True)
         ]
+    return findings
+
+
+def _lookalikes(bars: Bars) -> list[Finding]:
+    """Symbols stay as written, so a slip such as "aapl" splits a series in two."""
+    first: dict[str, str] = {}
+    findings = []
+    for symbol in bars.symbols:
+        key = "".join(unicodedata.normalize("NFKC", symbol).casefold().split()).rstrip(".")
+        if (other := first.setdefault(key, symbol)) != symbol:
+            detail = f"looks like {other!r}, but is kept as a symbol of its own"
+            findings.append(Finding(symbol, None, "similar_symbol", detail))
     return findings
 
 

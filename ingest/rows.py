@@ -1,6 +1,7 @@
 """A table's rows, to bars: each column is parsed whole, then the rows are sorted and checked."""
 
 import csv
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -219,6 +220,7 @@ def _symbols(
     symbols, owner = [series.symbol or stem], np.zeros(len(table), dtype=np.int64)
     if roles.symbol is not None and series.symbol is None:
         texts, codes = distinct(table.columns[roles.symbol])
+        texts = [unicodedata.normalize("NFC", text).strip("\0") for text in texts]
         symbols = sorted(set(texts) - {""})
         if "" in texts and len(symbols) != 1:
             row = int(np.argmax(codes == texts.index("")))
