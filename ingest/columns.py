@@ -16,6 +16,8 @@ from walkfold.ingest.synonyms import ROLES, is_ticker, meaning_of, qualified, ro
 from walkfold.ingest.table import Header, Table
 
 _INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__|index|level_0")
+# Headers of time under which small numbers are no time of day. The short ones are tickers too.
+_NO_CLOCK = re.compile(r"day|week|month|quarter|period|year|..?", re.IGNORECASE)
 # As a header in `--columns`: every numeric column, and none.
 _EVERY, _NONE = "*", "-"
 CURE = "Say which column is which, as in --columns time=Day,close=Last (`columns` in [data])."
@@ -47,6 +49,7 @@ def name_columns(table: Table, options: ReadOptions) -> tuple[Table, Roles]:
         stated = _by_role(options.columns)
     elif options.columns:
         table = _renamed(table, options.columns)
+    table = _with_date_parts_joined(table)
     chosen = {
         role: _find(table, header)
         for role, header in stated.items()
@@ -83,12 +86,10 @@ def _by_role(columns: Mapping[str, str]) -> dict[str, str]:
     names = {"date": "time", "ts": "time", **{role: role for role in ROLES}}
     stated = {}
     for left, right in columns.items():
-        if role := names.get(left.casefold()) if left in names or right not in names else None:
-            stated[role] = right
-        elif role := names.get(right.casefold()):
-            stated[role] = left
-        else:
-            raise WalkfoldError(f"--columns: {left!r} is not a role. {suggest(left, ROLES)}")
+        role, header = (right, left) if right in names and left not in names else (left, right)
+        if role.casefold() not in names:
+            raise WalkfoldError(f"--columns: {role!r} is not a role. {suggest(role, ROLES)}")
+        stated[names[role.casefold()]] = header
     return stated
 
 
@@ -101,6 +102,26 @@ def _renamed(table: Table, names: Sequence[str]) -> Table:
     kept = [index for index, name in enumerate(names) if name.strip() not in ("", _NONE)]
     headers = [Header(names[index].strip()) for index in kept]
     return replace(table, headers=headers, columns=[table.columns[index] for index in kept])
+
+
+def _with_date_parts_joined(table: Table) -> Table:
+    """Makes one column of Year, Month and Day, in a table that has no date beside them."""
+    titles = [table.title(index).casefold() for index in range(len(table.columns))]
+    parts = [titles.index(name) for name in ("year", "month", "day") if name in titles]
+    if table.headers is None or not {"year", "month"} <= set(titles):
+        return table
+    texts = [table.columns[index].cast(pa.string()) for index in parts]
+    rest = [index for index in range(len(titles)) if index not in parts]
+    dated = (text for index in rest for text in sample_of(table.columns[index]))
+    if any(reads_as_date(text) and not reads_as_number(text) for text in dated) or "date" in titles:
+        return table
+    if len(texts) == 2:
+        texts.append("1")
+    return replace(
+        table,
+        headers=[Header("date"), *(table.headers[index] for index in rest)],
+        columns=[pc.binary_join_element_wise(*texts, "-"), *(table.columns[i] for i in rest)],
+    )
 
 
 def _find(table: Table, header: str) -> int:
@@ -134,7 +155,8 @@ def _time(table: Table, free: list[int], samples: list[list[str]], date_format: 
     named = _ranked(table, "time", free)
     if dated := list(filter(is_dated, named)):
         # Of a date and a full time, the time tells more bars apart.
-        return dated[0] if len(dated) == 1 else max(dated, key=variety)
+        rivals = [index for index in dated[1:] if len(samples[index][0]) > len("235959")]
+        return max([dated[0], *rivals], key=variety) if rivals else dated[0]
     for index in filter(is_dated, free):
         # A bare number may be a price or a volume.
         bare = all(map(reads_as_number, samples[index]))
@@ -153,8 +175,7 @@ def _clock(table: Table, time: int, free: list[int], samples: list[list[str]]) -
     named = [
         index
         for index in _ranked(table, "time", free)
-        if table.title(index).casefold()
-        not in ("day", "week", "month", "quarter", "period", "year")
+        if not _NO_CLOCK.fullmatch(table.title(index))
     ]
     for index in (*named, time + 1):
         if index in free and index != time and samples[index]:
@@ -172,6 +193,9 @@ def _symbol(table: Table, free: list[int], samples: list[list[str]]) -> int | No
         texts = [index for index in filled if not holds_numbers(table.columns[index])]
         return next((i for i in texts if is_ticker(table.cell(0, i))), None)
     for index in _ranked(table, "symbol", filled):
+        # Prices of a share whose ticker is SYM or CODE.
+        if any(re.fullmatch(r"\d+[.,]\d+", text) for text in samples[index]):
+            continue
         # One number under "name" is a vendor's own id, and the file's name says more.
         column = table.columns[index]
         is_id = table.title(index).casefold() == "name" and holds_numbers(column)
@@ -216,13 +240,19 @@ def _panel(table: Table, free: list[int]) -> list[Series] | None:
     ):
         return [Series(symbol, fields) for symbol, fields in by_word.items()]
 
-    # C and V are tickers, unless they come with O, H and L.
-    named = [title for title in titles if role_of(title) in FIELDS or qualified(title)]
-    if any(len(title) > 1 and title not in ("LOW", "MAX", "MIN") for title in named):
-        return None
-    if len(free) < 2 or not all(map(is_ticker, titles)) or {"H", "L", "C"} <= set(titles):
-        return None
-    return _wide(table, free) if all(holds_numbers(table.columns[i]) for i in free) else None
+    is_wide = _are_tickers(titles) and all(holds_numbers(table.columns[i]) for i in free)
+    return _wide(table, free) if is_wide else None
+
+
+def _are_tickers(titles: list[str]) -> bool:
+    """Whether headers are symbols, and not fields in capitals. C, LOW and OPEN can be either."""
+    if len(titles) < 2 or not all(map(is_ticker, titles)):
+        return False
+    if {"H", "L", "C"} <= set(titles) and len(titles) < 20:
+        return False
+    roles = [role_of(t) or (qualified(t) or (None,))[0] for t in titles if len(t) > 1]
+    fields = [role for role in roles if role in FIELDS]
+    return not {"close", "adj_close", "volume"} & set(fields) and 2 * len(fields) <= len(titles)
 
 
 def _wide(table: Table, columns: list[int]) -> list[Series]:

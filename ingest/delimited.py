@@ -36,7 +36,7 @@ def read_delimited(name: str, text: bytes, date_format: str | None) -> Table:
                 lines=np.empty(0, np.int64),
                 unit="line",
                 delimiter=delimiter,
-                quoted='"' in lines[first_bar],
+                decimal_points=delimiter == "," and '"' not in lines[first_bar],
             )
             table = _fit_headers(table, bar, first_bar + 1)
             table = _read_body(table, text, head[:skipped], len(bar), layout.anchor)

@@ -112,7 +112,7 @@ def settle_decimal(table: Table, columns: Sequence[int]) -> str:
 
 def _writes_points(table: Table, columns: Sequence[int]) -> bool:
     """Whether the file's form rules out that `1.200` is 1200."""
-    if table.delimiter == "," and not table.quoted:
+    if table.decimal_points:
         return True
     # A program that leaves some thousands unmarked marks none. Semicolons hint at a spreadsheet,
     # where each column has its own format.

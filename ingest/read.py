@@ -18,6 +18,9 @@ from walkfold.ingest.times import check_timezone
 
 __all__ = ["Reading", "read", "read_frame"]
 
+# Smaller files spend their time in Python, where threads only take turns.
+_THREADED_BYTES = 50_000
+
 
 def read(documents: Sequence[Document], options: ReadOptions) -> Reading:
     """All the documents' bars, or a refusal. Where two have the same bar, the later one wins."""
@@ -30,7 +33,8 @@ def read(documents: Sequence[Document], options: ReadOptions) -> Reading:
         tables = tables_of(document, options)
         return [(table.name, read_table(table, stem, options)) for stem, table in tables]
 
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    size = sum(len(d.content) for d in documents if isinstance(d.content, bytes)) / len(documents)
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8) if size > _THREADED_BYTES else 1)
     try:
         named = [pair for pairs in pool.map(read_one, documents) for pair in pairs]
     finally:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from walkfold.engine.errors import WalkfoldError
@@ -51,7 +52,7 @@ def _tables(
     name: str, value: Any, date_format: str | None, key: str | None = None
 ) -> list[tuple[str | None, Table]]:
     if table := _table(name, value, date_format):
-        return [(key, table)]
+        return [(key, replace(table, decimal_points=True))]
     if not isinstance(value, dict):
         return []
     return [found for key, item in value.items() for found in _tables(name, item, date_format, key)]

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import ModuleType
 
 from walkfold.engine.errors import WalkfoldError, missing_extra, suggest
@@ -92,19 +91,17 @@ def _call(source: str, base: Path) -> list[Document]:
 def _fresh_imports(base: Path) -> Iterator[None]:
     """Imports the modules in `base` from their source as it is now, and then forgets them."""
     earlier = _evict_modules(base)
-    prefix = sys.pycache_prefix
-    # Cached bytecode is checked by size and whole seconds, which misses a quick edit.
-    with TemporaryDirectory() as no_bytecode:
-        sys.path.insert(0, str(base))
-        sys.pycache_prefix = no_bytecode
-        importlib.invalidate_caches()
-        try:
-            yield
-        finally:
-            sys.pycache_prefix = prefix
-            sys.path.remove(str(base))
-            _evict_modules(base)
-            sys.modules.update(earlier)
+    # Cached bytecode is checked by size and whole seconds, which would miss a quick edit.
+    setting, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    sys.path.insert(0, str(base))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = setting
+        sys.path.remove(str(base))
+        _evict_modules(base)
+        sys.modules.update(earlier)
 
 
 def _evict_modules(base: Path) -> dict[str, ModuleType]:

@@ -30,7 +30,8 @@ class Table:
     notes: tuple[tuple[int, str], ...] = ()
     # None unless the table comes from delimited text.
     delimiter: str | None = None
-    quoted: bool = False
+    # The format itself rules out a decimal comma, as JSON and unquoted CSV do.
+    decimal_points: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)

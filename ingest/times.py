@@ -1,5 +1,6 @@
 """A column of times, to each bar's `ts`."""
 
+import re
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
@@ -174,6 +175,12 @@ def _spelt(table: Table, index: int, date_format: str | None) -> Times:
         certain = np.where((readings == readings[:, :1]).all(axis=1), readings[:, 0], UNKNOWN)
         days = np.where(stated == UNKNOWN, certain, stated // DAY)
     else:
+        if len({text[:4] for text in texts}) == 1 and re.fullmatch(
+            r"\d\d(0[1-9]|1[0-2])\d\d", texts[0]
+        ):
+            raise table.refusal(
+                0, index, "is ambiguous. Give --date-format '%Y%m' or --date-format '%y%m%d'."
+            )
         orders = dates.likely_orders(readings)
         days = readings[:, orders[0]]
         if len(orders) > 1:

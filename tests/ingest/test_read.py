@@ -88,6 +88,8 @@ SHAPES = {
     "padded, newest first": " DATE | CLOSE \n 2024-01-16 | 2.5 \n 2024-01-15 | 1.5 ",
     "trailing delimiters": "Date,Close\n2024-01-15,1.5,\n2024-01-16,2.5,\n",
     "row names": '"X.Open" "X.Close"\n2024-01-15 1 1.5\n2024-01-16 1 2.5\n',
+    "date in parts": "Year,Month,Day,Close\n2024,1,15,1.5\n2024,1,16,2.5\n",
+    "json texts": json.dumps({DAYS[0]: {"4. close": "1.500"}, DAYS[1]: {"4. close": "2.500"}}),
     "previous close": "Date,Prev Close,Close Price\n2024-01-15,9,1.5\n2024-01-16,9,2.5\n",
 }
 
@@ -218,6 +220,11 @@ def test_columns_settle_whether_a_table_is_wide(read_files):
     assert list(read_files(codes, columns={"close": "-"}).bars.numbers) == ["C", "V"]
 
 
+def test_tickers_that_are_also_words_stay_tickers(read_files):
+    bars = read_files("Date,T,OPEN,SYM,LOW,IBM\n2024-01-15,17,1.5,2.5,3.5,4.5\n").bars
+    assert bars.symbols == ("IBM", "LOW", "OPEN", "SYM", "T")
+
+
 def test_rows_left_out_are_named_and_duplicates_collapse(read_files):
     reading = read_files(f"Title\n{PLAIN}\nA note\n2024-01-17,null\n2024-01-16,2.5\n")
     assert (times(reading.bars), reading.left_out) == (DAYS, 2)
@@ -253,6 +260,7 @@ SWAPPED = "".join(f"{day},{n + 1},{n + 2},{n - 1},{n}\n" for n, day in enumerate
         (PLAIN + "Date,Volume\n2024-01-17,9\n", "line 4.*second table"),
         (table(closes=["1.5", "1,5"]), "line 3: '1,5'"),
         (table(["13/02/24", "14/02/24"]), "ambiguous"),
+        (table(["200102", "200103"]), "ambiguous"),
         (table(WEEKS + HOURS), "daily bars among shorter"),
         ("Date,Bid Close,Ask Close\n2024-01-15,1,2\n", "--columns close=2"),
         (SWAPPED, "--columns"),
