@@ -30,7 +30,7 @@ _STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 # Given every code page, the detector takes a few accents among digits for an exotic script.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
 _DAMAGE = (
-    *(EOFError, OSError, NotImplementedError, UnicodeError),
+    *(EOFError, OSError, NotImplementedError, ValueError),
     *(zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException),
 )
 

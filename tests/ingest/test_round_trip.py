@@ -93,8 +93,11 @@ def test_every_mix_of_forms_reads_back_exactly(read_files):
 @pytest.mark.parametrize("count", [500, pytest.param(10_000, marks=pytest.mark.slow)])
 def test_a_damaged_file_gives_bars_or_a_refusal(read_files, count):
     frame = pd.DataFrame({"close": [1.5, 2.5, 2], "ticker": "A"}, pd.date_range("2024", periods=3))
+    zipped = io.BytesIO()
+    frame.to_csv(zipped, compression={"method": "zip", "archive_name": "a.csv"})
     others = [
         frame.to_parquet(),
+        zipped.getvalue(),
         frame.to_json(orient="split", date_format="iso").encode(),
         frame.to_json(date_format="iso").encode(),
         frame.to_csv(header=False).encode(),
