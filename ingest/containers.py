@@ -140,4 +140,4 @@ def _open_text(
         for symbol, table in read_json(name, text.decode(), options.date_format):
             yield symbol or stem, table
     else:
-        yield stem, read_delimited(name, text, options.date_format)
+        yield stem, read_delimited(name, text, options)

@@ -2,13 +2,17 @@
 
 import csv
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from walkfold.engine.bars import FIELDS
 from walkfold.engine.errors import WalkfoldError
+from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.dates import reads_as_date
 from walkfold.ingest.layout import HEAD_ROWS, find_layout
 from walkfold.ingest.synonyms import role_of
@@ -19,14 +23,14 @@ _DELIMITERS = "\t;|,"
 _BLOCK_BYTES = 1 << 21
 
 
-def read_delimited(name: str, text: bytes, date_format: str | None) -> Table:
+def read_delimited(name: str, text: bytes, options: ReadOptions) -> Table:
     """`text` is UTF-8."""
     head = text[:_BLOCK_BYTES].splitlines(keepends=True)[:HEAD_ROWS]
     lines = [line.decode(errors="replace") for line in head]
     whole_head = "".join(lines)
     for delimiter in filter(whole_head.__contains__, _DELIMITERS):
         rows, starts = _split(lines, delimiter)
-        if layout := find_layout(rows, date_format):
+        if layout := find_layout(rows, options.date_format):
             skipped = starts[layout.start]
             first_bar, bar = starts[layout.first_bar], rows[layout.first_bar]
             table = Table(
@@ -39,12 +43,13 @@ def read_delimited(name: str, text: bytes, date_format: str | None) -> Table:
                 decimal_points=delimiter == "," and '"' not in lines[first_bar],
             )
             table = _fit_headers(table, bar, first_bar + 1)
-            table = _read_body(table, text, head[:skipped], len(bar), layout.anchor)
+            types = _likely_types(table, bar, options)
+            table = _read_body(table, text, head[:skipped], types, layout.anchor)
             _check_end(table, text)
             return table
     if "\t" not in whole_head and re.search(r"\d +\d", whole_head):
         aligned = re.sub(rb"(?m)^ +| +(?=\r?$)", b"", text)
-        return read_delimited(name, re.sub(rb" +", b"\t", aligned), date_format)
+        return read_delimited(name, re.sub(rb" +", b"\t", aligned), options)
     raise no_table(name, lines[0] if lines else "")
 
 
@@ -82,44 +87,84 @@ def _fit_headers(table: Table, bar: list[str], line: int) -> Table:
     return replace(table, headers=(headers + [Header("")] * len(bar))[: len(bar)])
 
 
-def _read_body(table: Table, text: bytes, above: list[bytes], width: int, anchor: int) -> Table:
-    """Reads what follows the lines `above`. A bar has `width` fields, and its time at `anchor`."""
-    skipped, start = len(above), sum(map(len, above))
-    body = pa.py_buffer(text).slice(start)
-    names = [str(index) for index in range(width)]
-    odd: list[pyarrow.csv.InvalidRow] = []
+def _likely_types(table: Table, bar: list[str], options: ReadOptions) -> list[pa.DataType]:
+    """Where text could mean nothing else, Arrow may convert it at once and save a copy of it.
+
+    Arrow itself guesses no type: its guess would turn the symbol 000001 into 1.
+    """
+    types = [pa.string()] * len(bar)
+    if options.columns or options.date_format or options.decimal == ",":
+        return types
+    for index, cell in enumerate(bar):
+        role = role_of(table.title(index))
+        if role in FIELDS and table.decimal_points and re.fullmatch(r"[0-9.]+", cell):
+            types[index] = pa.float64()
+        elif role == "time" and re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?", cell):
+            types[index] = pa.timestamp("us")
+    return types
+
+
+def _parse(
+    body: pa.Buffer,
+    delimiter: str | None,
+    types: list[pa.DataType],
+    odd: list[pyarrow.csv.InvalidRow] | None = None,
+) -> pa.Table:
+    """Rows of another width go to `odd` if it is given, and else fail."""
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        assert odd is not None
         odd.append(row)
         return "skip"
 
-    def parse(*, carefully: bool) -> pa.Table:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(
-                column_names=names,
-                block_size=_BLOCK_BYTES,
-                use_threads=not carefully and len(body) > _BLOCK_BYTES,
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=table.delimiter,
-                ignore_empty_lines=False,
-                newlines_in_values=text.find(b'"', start) >= 0,
-                invalid_row_handler=set_aside if carefully else None,
-            ),
-            # Arrow guesses no type: its guess would turn the symbol 000001 into 1.
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
+    names = [str(index) for index in range(len(types))]
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(body),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=2 * _BLOCK_BYTES, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            ignore_empty_lines=False,
+            newlines_in_values=True,
+            invalid_row_handler=None if odd is None else set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict(zip(names, types, strict=True)),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
 
+
+def _parse_in_blocks(
+    text: bytes, start: int, delimiter: str | None, types: list[pa.DataType]
+) -> pa.Table:
+    """Arrow's own threads split the whole file before they convert any, at twice the memory."""
+    cuts, quotes = [start], 0
+    quoted = text.find(b'"', start) >= 0
+    scanned = start
+    while end := text.find(b"\n", scanned + _BLOCK_BYTES, len(text) - 1) + 1:
+        # A line break between quotes ends no row.
+        quotes += text.count(b'"', scanned, end) if quoted else 0
+        scanned = end
+        if quotes % 2 == 0:
+            cuts.append(end)
+    blocks = [pa.py_buffer(text)[a:b] for a, b in pairwise([*cuts, len(text)])]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        each = pool.map if len(blocks) > 1 else map
+        return pa.concat_tables(each(lambda block: _parse(block, delimiter, types), blocks))
+
+
+def _read_body(
+    table: Table, text: bytes, above: list[bytes], types: list[pa.DataType], anchor: int
+) -> Table:
+    """Reads what follows the lines `above`. A bar has its time at `anchor`."""
+    skipped, start, width = len(above), sum(map(len, above)), len(types)
+    odd: list[pyarrow.csv.InvalidRow] = []
     try:
-        parsed = parse(carefully=False)
+        parsed = _parse_in_blocks(text, start, table.delimiter, types)
     except pa.ArrowInvalid:
-        # Arrow knows the number of an odd row only when it reads on one thread.
-        parsed = parse(carefully=True)
+        # As text and in one piece, so that whatever is odd can be shown with its line.
+        parsed = _parse(pa.py_buffer(text)[start:], table.delimiter, [pa.string()] * width, odd)
     lines = np.arange(skipped + 1, skipped + 1 + len(parsed) + len(odd))
     notes = []
     for row in odd:
@@ -142,7 +187,7 @@ def _check_end(table: Table, text: bytes) -> None:
     *cells, last = (table.cell(len(table) - 1, index) for index in (0, 1, -1))
     tail = text[-len(last.encode()) - 64 :].rstrip()
     # Arrow lets the end of the file close a quote, which may also have swallowed many lines.
-    unclosed = last and tail.endswith(b'"' + last.encode())
+    unclosed = last and (tail.endswith(b'"' + last.encode()) or re.search(rb',"[0-9.]+$', tail))
     cut = not last and not text.endswith((b"\n", b"\r")) and table.columns[-1].null_count == 1
     if unclosed or (cut and any(map(reads_as_date, cells))):
         raise WalkfoldError(

@@ -118,10 +118,12 @@ def _jumps(bars: Bars) -> list[Finding]:
     price = close if adjusted is None else np.where(np.isnan(adjusted), close, adjusted)
     moves = _log_moves(bars, price)
     sizes = np.abs(moves)
+    rows = np.flatnonzero(sizes > (0.05 if bars.period < DAY else 0.15))
+    if not len(rows):
+        return []
     # Capped, so that a jump in a short series does not excuse itself.
     usual = np.add.reduceat(np.minimum(sizes[:-1], 0.1), bars.offsets[:-1]) / np.diff(bars.offsets)
-    rows = np.flatnonzero(sizes > (0.05 if bars.period < DAY else 0.15))
-    rows = rows[sizes[rows] > 10 * usual[bars.owner[rows]]]
+    rows = rows[sizes[rows] > 10 * usual[bars.offsets.searchsorted(rows, side="right") - 1]]
     spikes = rows[np.abs(moves[rows] + moves[rows + 1]) < 0.2 * sizes[rows]]
     rows = np.setdiff1d(rows, np.concatenate((spikes, spikes + 1)))
     ratios = np.exp(sizes[rows])
@@ -145,7 +147,7 @@ def _log_moves(bars: Bars, price: Floats) -> Floats:
     """Each bar's log return, and one more after the last. Zero where it is unknown."""
     moves = np.zeros(len(bars) + 1)
     with np.errstate(all="ignore"):
-        np.log(price[1:] / price[:-1], out=moves[1:-1])
+        np.log(np.divide(price[1:], price[:-1], out=moves[1:-1]), out=moves[1:-1])
     moves[bars.offsets] = 0
     moves[~np.isfinite(moves)] = 0
     return moves

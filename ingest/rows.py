@@ -176,8 +176,10 @@ def _bars(
             labels[name] = np.array([text or None for text in texts], dtype=object)[codes]
     symbols, owner = _symbols(table, roles, series, stem, options.symbol)
 
-    empty = np.logical_and.reduce([np.isnan(column) for column in numbers.values()])
-    unpriced = np.isnan(numbers["close"]) if "close" in numbers else empty
+    unpriced = empty = np.isnan(numbers.get("close", next(iter(numbers.values()))))
+    if unpriced.any():
+        empty = np.logical_and.reduce([np.isnan(column) for column in numbers.values()])
+        unpriced = unpriced if "close" in numbers else empty
     # In a wide table, a symbol simply has no bar on the days on which it did not trade.
     for row in np.flatnonzero(unpriced & ~empty if len(roles.series) > 1 else unpriced).tolist():
         why = "no close" if "close" in numbers else "no values"
@@ -197,7 +199,7 @@ def _bars(
             "starts a run of daily bars among shorter ones. Keep one bar size to a file.",
         )
     order = _without_repeats(table, symbols, owner, ts, numbers, order, log)
-    sizes = np.bincount(owner[order], minlength=len(symbols))
+    sizes = np.diff(owner[order].searchsorted(np.arange(len(symbols) + 1)))
     titles = {table.title(index).casefold(): name for name, index in series.fields.items()}
     return Bars(
         symbols=tuple(symbol for symbol, size in zip(symbols, sizes, strict=True) if size),
@@ -248,7 +250,8 @@ def _without_repeats(
     log: _Log,
 ) -> Ints | slice:
     """`order` with one of each set of equal rows. Rows that disagree are refused."""
-    repeats = np.flatnonzero((np.diff(ts[order]) == 0) & (np.diff(owner[order]) == 0)) + 1
+    times, owners = ts[order], owner[order]
+    repeats = np.flatnonzero((times[1:] == times[:-1]) & (owners[1:] == owners[:-1])) + 1
     if not len(repeats):
         return order
     rows = np.arange(len(table))[order]

@@ -14,8 +14,10 @@ _ENOUGH_STEPS = 4
 
 def is_daily(owner: Ints, written: Ints) -> bool:
     """Whether sorted bars are daily or slower, whatever time of day they are stamped with."""
-    steps = np.diff(written)[np.diff(owner) == 0]
-    steps = steps[steps > 0]
+    # The median step shows as well in a sample.
+    every = max(1, len(written) // 100_000) | 1
+    steps = written[1::every] - written[:-1:every]
+    steps = steps[(steps > 0) & (owner[1::every] == owner[:-1:every])]
     if not len(steps):
         return not (written % DAY).any()
     # A day may be an hour short, and stamps at the close may come early before a holiday.

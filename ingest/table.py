@@ -44,8 +44,9 @@ class Table:
         return replace(self, columns=columns, lines=self.lines[keep])
 
     def cell(self, row: int, column: int) -> str:
-        text = self.columns[column].slice(int(row), 1).cast(pa.string())[0].as_py()
-        return str(text or "").strip()
+        cell = self.columns[column].slice(int(row), 1)
+        text = str(cell.cast(pa.string())[0].as_py() or "").strip()
+        return text.removesuffix(".000000") if pa.types.is_timestamp(cell.type) else text
 
     def title(self, column: int) -> str:
         return (self.headers and self.headers[column].text) or f"column {column + 1}"

@@ -11,7 +11,7 @@ import pytest
 from walkfold.engine.bars import as_text
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.reading import ReadOptions
-from walkfold.ingest import document
+from walkfold.ingest import delimited, document
 from walkfold.ingest.read import read_frame
 
 PLAIN = "Date,Close\n2024-01-15,1.5\n2024-01-16,2.5\n"
@@ -277,6 +277,17 @@ def test_unpacking_stops_at_the_limit(read_files, monkeypatch):
     for shape in ("gzip", "zip"):
         with pytest.raises(WalkfoldError, match="limit"):
             read_files(SHAPES[shape])
+
+
+@pytest.mark.parametrize("last", ["99.5", "null"])
+def test_a_file_of_many_blocks_keeps_its_rows_and_quoted_line_breaks(read_files, monkeypatch, last):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 200)
+    closes = [*range(99), last]
+    days = pd.date_range("2024", periods=100)
+    rows = (f'{day.date()},{close},"a\nb"\n' for day, close in zip(days, closes, strict=True))
+    bars = read_files("Date,Close,Note\n" + "".join(rows)).bars
+    assert bars.numbers["close"].tolist() == [float(c) for c in closes if c != "null"]
+    assert set(bars.labels["Note"]) == {"a\nb"}
 
 
 def test_the_later_file_wins(read_files):
