@@ -1,1 +1,57 @@
-"""Nightly walk-forward backtests of forecasting models."""
+"""Nightly walk-forward backtests of forecasting models. Names load when they are first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from walkfold.api import backtest, connect, retry, run
+    from walkfold.engine.errors import WalkfoldError
+    from walkfold.engine.models.forecasters import Forecaster
+    from walkfold.engine.splitters import (
+        Blocked,
+        Combinatorial,
+        PurgedKFold,
+        TimeSeries,
+        WalkForward,
+    )
+    from walkfold.flows.backtest import PartialRun, ingest_flow, retry_flow, run_flow
+    from walkfold.results import Results
+
+__all__ = [
+    "Blocked",
+    "Combinatorial",
+    "Forecaster",
+    "PartialRun",
+    "PurgedKFold",
+    "Results",
+    "TimeSeries",
+    "WalkForward",
+    "WalkfoldError",
+    "backtest",
+    "connect",
+    "ingest_flow",
+    "retry",
+    "retry_flow",
+    "run",
+    "run_flow",
+]
+
+_HOMES = {
+    "api": ("backtest", "connect", "retry", "run"),
+    "engine.errors": ("WalkfoldError",),
+    "engine.models.forecasters": ("Forecaster",),
+    "engine.splitters": ("Blocked", "Combinatorial", "PurgedKFold", "TimeSeries", "WalkForward"),
+    "flows.backtest": ("PartialRun", "ingest_flow", "retry_flow", "run_flow"),
+    "results": ("Results",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"walkfold.{module}"), name)
+    raise AttributeError(f"module 'walkfold' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

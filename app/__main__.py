@@ -1,0 +1,3 @@
+from walkfold.cli import main
+
+main()

@@ -1,0 +1,95 @@
+"""The Python interface."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from walkfold.console import progress
+from walkfold.engine.spec import Experiment
+from walkfold.engine.validation import parse
+from walkfold.results import Results
+from walkfold.running import retry_run, run_experiment
+from walkfold.storage.catalog import Catalog, views
+from walkfold.storage.record import FolderRecord
+from walkfold.storage.runs import mend
+from walkfold.storage.workspace import Workspace
+from walkfold.tasks.plan import Selection
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from duckdb import DuckDBPyConnection
+
+PathLike = str | os.PathLike[str]
+
+
+def backtest(
+    frame: "pd.DataFrame | pd.Series",
+    models: Any = "ridge",
+    *,
+    name: str = "backtest",
+    **sections: Mapping[str, Any],
+) -> Results:
+    """Backtests a frame of bars, with no server and no workspace.
+
+    `models` is one model, a list, or a dict by name. Each is a short name, an import path, an
+    estimator object, or a dict of the keys of `[[models]]`. The other arguments are the experiment
+    file's tables as dicts: `data`, `target`, `features`, `split`, `score`, `trading` and `run`.
+
+    >>> backtest(prices, {"estimator": Ridge(), "grid": {"alpha": [1, 100]}},
+    ...          target={"horizons": [1, 5]}).leaderboard
+    """
+    from walkfold.ingest.read import read_frame
+    from walkfold.tasks.in_memory import backtest_bars
+
+    data = {**sections.get("data", {}), "sources": []}
+    values = {**sections, "name": name, "data": data, "models": _listed(models)}
+    spec = parse(Experiment, values, "backtest")
+    reading = read_frame(frame, spec.data.options)
+    return Results(backtest_bars(spec, reading.bars, reading.findings))
+
+
+def _listed(models: Any) -> list[dict[str, Any]]:
+    def table(model: Any) -> dict[str, Any]:
+        return dict(model) if isinstance(model, Mapping) else {"estimator": model}
+
+    if isinstance(models, Mapping) and "estimator" not in models:
+        return [table(model) | {"name": name} for name, model in models.items()]
+    several = isinstance(models, Sequence) and not isinstance(models, str)
+    return [table(model) for model in (models if several else [models])]
+
+
+def run(
+    experiment: PathLike,
+    workspace: PathLike | None = None,
+    *,
+    direct: bool = False,
+    workers: int | None = None,
+    forecast: bool = False,
+) -> Results:
+    """As `walkfold run`. Failed cells raise nothing: see the result's `status` and `failures`."""
+    place = Workspace.at(workspace)
+    with progress() as update:
+        finish = run_experiment(experiment, place, direct, workers, update, forecast)
+    return Results(FolderRecord(place.run(finish.run_id)))
+
+
+def retry(
+    run: str | None = None,
+    workspace: PathLike | None = None,
+    *,
+    fold: int | None = None,
+    candidate: str | None = None,
+    symbol: str | None = None,
+    direct: bool = False,
+    workers: int | None = None,
+) -> Results:
+    """As `walkfold retry`."""
+    place, selection = Workspace.at(workspace), Selection(fold, candidate, symbol)
+    with progress() as update:
+        finish = retry_run(run, selection, place, direct, workers, update)
+    return Results(FolderRecord(place.run(finish.run_id)))
+
+
+def connect(workspace: PathLike | None = None) -> "DuckDBPyConnection":
+    """A DuckDB connection with every table. It blocks nothing, and sees later runs."""
+    return Catalog.for_user(mend(Workspace.at(workspace))).define(views()).connection

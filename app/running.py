@@ -1,0 +1,54 @@
+"""Runs and retries, through Prefect or directly, for the CLI and the Python API alike."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from walkfold.engine.errors import WalkfoldError
+from walkfold.flows.launch import launch
+from walkfold.storage.workspace import Workspace
+from walkfold.tasks.experiment import load_experiment
+
+if TYPE_CHECKING:
+    from walkfold.tasks.pipeline import Finish
+    from walkfold.tasks.plan import Selection
+    from walkfold.tasks.runner import Progress
+
+
+def run_experiment(
+    path: str | os.PathLike[str],
+    workspace: Workspace,
+    direct: bool,
+    workers: int | None,
+    progress: "Progress",
+    forecast: bool = False,
+) -> "Finish":
+    experiment = load_experiment(path)  # a mistake in the file need not wait for a server
+    if forecast and experiment.spec.target.horizons == (0,):
+        raise WalkfoldError(f"{path}: horizon 0 has nothing ahead to forecast. Use `walkfold run`.")
+    if not direct:
+        file = str(Path(path).expanduser().resolve())
+        return launch(
+            "run_flow", workspace, progress, experiment=file, workers=workers, forecast=forecast
+        )
+    from walkfold.tasks.pipeline import Pipeline
+
+    return Pipeline(workspace, progress=progress, workers=workers).run(experiment, forecast)
+
+
+def retry_run(
+    run: str | None,
+    selection: "Selection",
+    workspace: Workspace,
+    direct: bool,
+    workers: int | None,
+    progress: "Progress",
+) -> "Finish":
+    from walkfold.storage.runs import mend
+    from walkfold.tasks.pipeline import Pipeline
+
+    pipeline = Pipeline(mend(workspace), progress=progress, workers=workers)
+    if direct:
+        return pipeline.retry(run, selection)
+    pipeline.to_retry(run)
+    return launch("retry_flow", workspace, progress, run=run, workers=workers, **vars(selection))

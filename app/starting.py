@@ -1,0 +1,36 @@
+"""The `init` command."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from walkfold.console import say
+from walkfold.engine.errors import WalkfoldError
+from walkfold.engine.reading import ReadOptions
+from walkfold.ingest.read import read
+from walkfold.ingest.sources import fetch
+from walkfold.ingest.starter import starter
+
+
+def write_starter(
+    sources: Sequence[str], name: str | None, output: Path | None, options: ReadOptions
+) -> None:
+    documents = [document for source in sources for document in fetch(source, Path.cwd())]
+    bars = read(documents, options).bars
+    stem = Path(documents[0].name).name.partition(".")[0] if len(documents) == 1 else "prices"
+    name = name or (output and output.stem) or stem or "prices"
+    output = output or Path(re.sub(r"[^\w-]+", "_", name).strip("_-") or "prices").with_suffix(
+        ".toml"
+    )
+    if output.exists():
+        raise WalkfoldError(f"{output} exists already. Name another file with --output.")
+    # The experiment finds its paths relative to its own folder.
+    found = [
+        source
+        if re.match(r"\w+:|[/~]", source)
+        else os.path.relpath(source, output.resolve().parent)
+        for source in sources
+    ]
+    output.write_text(starter(name, found, options, bars), encoding="utf-8")
+    say(f"Wrote {output} for {len(bars):,} bars. Next: walkfold run {output}")

@@ -1,0 +1,139 @@
+"""Means and centred cross-products of training rows, which all linear candidates share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from walkfold.engine.arrays import Floats, Ints
+from walkfold.engine.features.design import Design
+from walkfold.engine.folds import Fold
+from walkfold.engine.jit import inlined, kernel
+from walkfold.engine.study import Study
+
+_CHUNK = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Of Z = [features | the block's targets], by unit (a symbol or the pool) and block."""
+
+    count: Ints
+    mean: Floats  # unit × block × column
+    scatter: Floats  # unit × block × column × column: Σ (z - mean)(z - mean)ᵀ
+
+    def pooled(self) -> "Moments":
+        mean = np.average(self.mean, axis=0, weights=self.count)
+        # Averaging equal means must not round a constant column into a varying one.
+        held = self.mean[self.count > 0]
+        mean = np.where((held == held[0]).all(axis=0), held[0], mean)
+        apart = self.mean - mean
+        between = np.einsum("s,sbi,sbj->bij", self.count, apart, apart)
+        return Moments(self.count.sum()[None], mean[None], (self.scatter.sum(0) + between)[None])
+
+
+class MomentCarrier:
+    """Where a fold's training rows extend the fold before's, only the new rows are read."""
+
+    def __init__(self, study: Study, design: Design) -> None:
+        self._study, self._columns = study, design.columns
+        symbols, (blocks, features) = len(study.panel.bars.symbols), design.columns.shape
+        width = features + len(study.panel.horizons) // blocks
+        self._held = np.zeros((symbols, 2), dtype=np.int64)
+        self._count = np.zeros(symbols, dtype=np.int64)
+        self._origin, self._mean = np.zeros((2, symbols, blocks, width))
+        self._scatter = np.zeros((symbols, blocks, width, width))
+
+    def moments(self, fold: Fold, symbols: Ints) -> Moments:
+        """Those of other symbols come back with a count of 0."""
+        study, spans, held = self._study, fold.train[symbols], self._held[symbols]
+        single = spans.shape[1] == 1
+        extends = single & (held[:, 0] == spans[:, 0, 0]) & (held[:, 1] <= spans[:, 0, 1])
+        extends &= held[:, 1] > held[:, 0]
+        self._held[symbols] = spans[:, 0] if single else 0
+        spans[extends, 0, 0] = held[extends, 1]
+        self._count[symbols[~extends]] = 0
+        _accumulate(
+            study.matrix,
+            self._columns,
+            study.panel.targets,
+            study.trainable,
+            symbols,
+            spans,
+            self._count,
+            self._origin,
+            self._mean,
+            self._scatter,
+        )
+        count = np.zeros_like(self._count)
+        count[symbols] = self._count[symbols]
+        scatter = self._scatter * (count > 0)[:, None, None, None]
+        return Moments(count, self._origin + self._mean, scatter)
+
+
+@kernel
+def _accumulate(
+    matrix: Floats,
+    columns: Ints,
+    targets: Floats,
+    rows: Ints,
+    symbols: Ints,
+    spans: Ints,
+    count: Ints,
+    origin: Floats,
+    mean: Floats,
+    scatter: Floats,
+) -> None:
+    """S ← S + S_chunk + δδᵀ·n·m/(n + m), where δ is the difference of the two means.
+
+    Values are taken relative to the first row, so that price levels keep their precision and a
+    constant column's scatter is exactly 0.
+    """
+    blocks, features = columns.shape
+    width = mean.shape[2]
+    z, delta = np.zeros((width + 3, _CHUNK)), np.empty(width)
+    for k, s in enumerate(symbols):
+        for g in range(spans.shape[1]):
+            for start in range(spans[k, g, 0], spans[k, g, 1], _CHUNK):
+                n, m = count[s], min(_CHUNK, spans[k, g, 1] - start)
+                chunk = rows[start : start + m]
+                for b in range(blocks):
+                    for j in range(width):
+                        source = (
+                            matrix[columns[b, j]] if j < features else targets[b + j - features]
+                        )
+                        if n == 0:
+                            origin[s, b, j], mean[s, b, j] = source[chunk[0]], 0.0
+                            scatter[s, b, j] = 0.0
+                        delta[j] = _centre(source, chunk, origin[s, b, j], z[j]) - mean[s, b, j]
+                        mean[s, b, j] += delta[j] * m / (n + m)
+                    _add_products(z, m, delta, n * m / (n + m), scatter[s, b])
+                count[s] = n + m
+
+
+@inlined
+def _centre(source: Floats, rows: Ints, origin: float, out: Floats) -> float:
+    total = 0.0
+    for i in range(len(rows)):
+        out[i] = source[np.uint64(rows[i])] - origin
+    for i in range(len(rows)):
+        total += out[i]
+    mean = total / len(rows)
+    for i in range(len(rows)):
+        out[i] -= mean
+    return mean
+
+
+@inlined
+def _add_products(z: Floats, m: int, delta: Floats, weight: float, scatter: Floats) -> None:
+    for a in range(len(delta)):
+        # Four products for each load of z[a]; z has spare rows for the overrun.
+        for b in range(0, a + 1, 4):
+            p0 = p1 = p2 = p3 = 0.0
+            for i in range(m):
+                p0 += z[a, i] * z[b, i]
+                p1 += z[a, i] * z[b + 1, i]
+                p2 += z[a, i] * z[b + 2, i]
+                p3 += z[a, i] * z[b + 3, i]
+            for c in range(b, min(b + 4, a + 1)):
+                scatter[a, c] += (p0, p1, p2, p3)[c - b] + weight * delta[a] * delta[c]
+                scatter[c, a] = scatter[a, c]

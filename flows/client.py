@@ -1,0 +1,92 @@
+"""Points Prefect's client at a connection, and sees that what it reports is recorded."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+import httpx
+from prefect import settings
+from prefect.client.orchestration import get_client
+from prefect.events.worker import EventsWorker
+from prefect.logging.configuration import setup_logging
+from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
+
+from walkfold.engine.errors import WalkfoldError
+from walkfold.flows.connection import Connection
+
+_PATIENCE_SECONDS = 30
+
+
+@contextmanager
+def client_of(connection: Connection) -> Iterator[None]:
+    own: dict[Any, Any] = {}
+    if address := connection.address:
+        own = {settings.PREFECT_API_URL: address.api, settings.PREFECT_API_KEY: None}
+        own[settings.PREFECT_API_AUTH_STRING] = address.password
+    with settings.temporary_settings(own), _quiet():
+        if connection.temporary:
+            connection.temporary.wait()
+        elif not address:
+            _check_reachable()
+        try:
+            yield
+        finally:
+            EventsWorker.drain_all(timeout=_PATIENCE_SECONDS)
+            APILogWorker.drain_all(timeout=_PATIENCE_SECONDS)
+
+
+def _check_reachable() -> None:
+    with get_client(sync_client=True) as client:
+        try:
+            client.hello()
+        except httpx.HTTPError as error:
+            url = httpx.URL(str(client.api_url)).copy_with(username=None, password=None)
+            raise WalkfoldError(
+                f"The Prefect API that you have configured, {url}, does not answer "
+                f"({type(error).__name__}). Start it, check its password, or unset "
+                "PREFECT_API_URL; `--direct` runs without Prefect."
+            ) from None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Prefect's lines and tracebacks go to its UI. The terminal gets walkfold's own."""
+    setup_logging()
+    loggers = map(logging.getLogger, ("", "prefect", "prefect.flow_runs", "prefect.task_runs"))
+    consoles = {
+        h for each in loggers for h in each.handlers if isinstance(h, PrefectConsoleHandler)
+    }
+
+    def nothing(_: logging.LogRecord) -> bool:
+        return False
+
+    for console in consoles:
+        console.addFilter(nothing)
+    try:
+        yield
+    finally:
+        for console in consoles:
+            console.removeFilter(nothing)
+
+
+def wait_until_recorded(connection: Connection, flow_run_id: UUID, tasks: int) -> None:
+    """The server records task runs after the fact, so stopping it at once would lose them."""
+    assert connection.address
+    user, _, password = connection.address.password.partition(":")
+    query = {
+        "flow_runs": {"id": {"any_": [str(flow_run_id)]}},
+        "task_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}},
+    }
+    recorded, deadline = 0, time.monotonic() + _PATIENCE_SECONDS
+    with httpx.Client(auth=(user, password), timeout=_PATIENCE_SECONDS) as client:
+        while recorded < tasks and time.monotonic() < deadline:
+            time.sleep(0.05)
+            count = client.post(f"{connection.address.api}/task_runs/count", json=query)
+            if count.is_success and count.json() > recorded:
+                recorded, deadline = count.json(), time.monotonic() + _PATIENCE_SECONDS
+    if recorded < tasks:
+        message = "Prefect recorded only %d of %d task runs. The results are not affected."
+        logging.getLogger("walkfold").warning(message, recorded, tasks)

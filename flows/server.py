@@ -1,0 +1,112 @@
+"""Starts a Prefect server for a workspace: on loopback, with a password, and without telemetry.
+
+Nothing here imports Prefect, so the server starts while the client is still being imported.
+"""
+
+import os
+import secrets
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+
+from walkfold.engine.errors import WalkfoldError
+from walkfold.storage.workspace import Workspace
+from walkfold.tasks import lifeline
+
+HOST = "127.0.0.1"
+_START_SECONDS = 180
+
+_ALWAYS = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_SERVER_DATABASE_CONNECTION_URL": "sqlite+aiosqlite:///prefect.db",
+    "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+    "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    # One task run at a time, the recorder falls minutes behind a fan-out.
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+}
+# A server that lives for one run has no automation to trigger and no feed of events to show.
+_TEMPORARY = {
+    "PREFECT_SERVER_UI_ENABLED": "false",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+}
+
+
+@dataclass(frozen=True)
+class Address:
+    port: int
+    password: str  # as `user:password`
+
+    @property
+    def origin(self) -> str:
+        return f"http://{HOST}:{self.port}"
+
+    @property
+    def api(self) -> str:
+        return f"{self.origin}/api"
+
+
+@dataclass(frozen=True)
+class Server:
+    address: Address
+    process: "subprocess.Popen[bytes]"
+    log: Path
+
+    def wait(self) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            # The socket is listening already, so the request waits until the server answers.
+            connection = HTTPConnection(HOST, self.address.port, timeout=5)
+            with suppress(OSError, HTTPException), closing(connection):
+                connection.request("GET", "/api/health")
+                if connection.getresponse().status == 200:
+                    return
+            time.sleep(0.05)
+        raise WalkfoldError(
+            f"The Prefect server did not start; {self.log} says why. `--direct` runs without it."
+        )
+
+
+def new_password() -> str:
+    return f"walkfold:{secrets.token_urlsafe(24)}"
+
+
+@contextmanager
+def start_server(
+    workspace: Workspace, temporary: bool, port: int = 0, password: str | None = None
+) -> Iterator[Server]:
+    """Its database is the workspace's, so `serve` shows the runs of temporary servers too."""
+    home = workspace.folder("prefect")
+    log = home / "server.log"
+    with socket.create_server((HOST, port)) as listener, log.open("wb") as output:
+        address = Address(listener.getsockname()[1], password or new_password())
+        # The user's own Prefect settings are for their server, and could open this one up.
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("PREFECT_")}
+        settings = {
+            "PREFECT_HOME": str(home),
+            "PREFECT_SERVER_API_AUTH_STRING": address.password,
+            "PREFECT_API_AUTH_STRING": address.password,
+            "PREFECT_API_URL": address.api,
+            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": address.origin,
+        }
+        process = lifeline.spawn(
+            "walkfold.flows.server_process",
+            [listener.fileno(), "temporary" if temporary else "standing"],
+            pass_fds=[listener.fileno()],
+            cwd=home,
+            env=inherited | _ALWAYS | settings | (_TEMPORARY if temporary else {}),
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        yield Server(address, process, log)
+    finally:
+        lifeline.end(process)

@@ -1,0 +1,176 @@
+"""The SQL names of a workspace: in memory for walkfold, and in walkfold.duckdb for others."""
+
+import logging
+import re
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+import duckdb
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+from xxhash import xxh3_64_hexdigest
+
+from walkfold.storage import schema
+from walkfold.storage.files import publishing, read_json, write_json
+from walkfold.storage.workspace import Workspace
+
+# Gives the query behind `_<kind>`, the stored form of one kind of table.
+Sources = Callable[[DuckDBPyConnection, str], str]
+
+_ASKS_FOR_ALL = re.compile(r"\b(show|describe|information_schema|duckdb_\w+|sqlite_\w+|pragma)\b")
+# Older clients can open such a file, and nothing is ever downloaded.
+SETTINGS: dict[str, Any] = {
+    "storage_compatibility_version": "v1.0.0",
+    "autoinstall_known_extensions": False,
+}
+
+
+@cache
+def sql(name: str) -> str:
+    text = files("walkfold.storage").joinpath(f"sql/{name}.sql").read_text(encoding="utf-8")
+    return re.sub(r"\{\{(\w+)\}\}", lambda match: sql(match[1]), re.sub(r"--.*", "", text))
+
+
+@cache
+def views() -> dict[str, str]:
+    """The public views and those between, in an order in which they can be created."""
+    plain = {name: f"SELECT * FROM _{name}" for name in (*schema.SUMMARY, "equity")}
+    written = dict(re.findall(r"CREATE VIEW (\w+) AS\s(.*?);", sql("views"), flags=re.DOTALL))
+    return {name: query for name, query in plain.items() if name not in written} | written
+
+
+def table_names() -> list[str]:
+    return sorted(name for name in views() if not name.startswith("_"))
+
+
+def quoted(text: object) -> str:
+    """For the places where DuckDB takes no bound value: a view's body, and ATTACH."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def file_sources(root: Path, run: Path | None = None, kinds: Collection[str] = ()) -> Sources:
+    """Every run's files, or with `run` only its own, which has those `kinds`."""
+
+    def literal(path: Path) -> str:
+        return re.sub(r"([\[*?])", r"[\1]", str(path))
+
+    def source(_: DuckDBPyConnection, kind: str) -> str:
+        if kind in schema.SHARED:
+            pattern = f"{literal(root / kind)}/*.parquet"
+            names, hive = schema.SHARED[kind].names, "false"
+        else:
+            own = run if kind in kinds else root / "runs/.empty"
+            folder = literal(own) if run and own else f"{literal(root)}/runs/*"
+            pattern = f"{folder}/*/{kind}{'-*' if kind in schema.DETAIL else ''}.parquet"
+            names, hive = (
+                ["run_id", *schema.PER_RUN[kind].names],
+                "true, hive_types_autocast = false",
+            )
+        listed = ", ".join(f'"{name}"' for name in names)
+        return f"SELECT {listed} FROM read_parquet({quoted(pattern)}, hive_partitioning = {hive})"
+
+    return source
+
+
+class Catalog:
+    """A private database that defines each view when a query first names it.
+
+    Defining one lists its files in every run, so defining all would slow every command.
+    """
+
+    def __init__(self, sources: Sources, connection: DuckDBPyConnection | None = None) -> None:
+        self._sources = sources
+        self.connection = connection or _new_connection()
+        self._defined: set[str] = set()
+        self._lasting = connection is not None
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> Self:
+        return cls(file_sources(workspace.existing().root))
+
+    @classmethod
+    def for_user(cls, workspace: Workspace) -> Self:
+        """In a database of its own, so that what a user creates or sets touches nothing else."""
+        catalog = cls(file_sources(workspace.existing().root), duckdb.connect(config=SETTINGS))
+        catalog.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        return catalog
+
+    def execute(self, query: str, values: Mapping[str, Any] | None = None) -> DuckDBPyConnection:
+        self.define(views() if _ASKS_FOR_ALL.search(query.lower()) else _words(query))
+        return self.connection.execute(query, values)
+
+    def rows(self, query: str, **values: Any) -> list[dict[str, Any]]:
+        result = self.execute(query, values)
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    def arrow(self, query: str) -> pa.Table:
+        return self.define(_words(query)).connection.sql(query).to_arrow_table()
+
+    def define(self, names: Collection[str]) -> Self:
+        for name in names:
+            stored = name.startswith("_") and name[1:] in schema.SHARED | schema.PER_RUN
+            if name not in self._defined and (stored or name in views()):
+                self._defined.add(name)
+                query = self._sources(self.connection, name[1:]) if stored else views()[name]
+                self.define(() if stored else _words(query))
+                kind = "VIEW" if self._lasting else "TEMP VIEW"
+                self.connection.execute(f"CREATE OR REPLACE {kind} {name} AS {query}")
+        return self
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+
+
+def _words(query: str) -> list[str]:
+    return re.findall(r"\w+", query.lower())
+
+
+@cache
+def _database() -> DuckDBPyConnection:
+    return duckdb.connect(config=SETTINGS)
+
+
+def _new_connection() -> DuckDBPyConnection:
+    """Starting a database takes longer than a small run's queries, so they share one."""
+    connection = _database().cursor()
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def link_catalog(workspace: Workspace) -> None:
+    """Makes walkfold.duckdb, or points it here after a move. Call it under the lock."""
+    path, memo = workspace.root / "walkfold.duckdb", workspace.root / "cache/catalog.json"
+    wanted = [
+        str(workspace.root),
+        xxh3_64_hexdigest(repr((views(), schema.SHARED, schema.PER_RUN)).encode()),
+    ]
+    if path.exists() and read_json(memo) == wanted:
+        return
+    try:
+        if path.exists():
+            # Never replaced: a holder's write-ahead log would be replayed into the new file.
+            _define_all(workspace, path)
+        else:
+            with publishing(path) as temporary:
+                _define_all(workspace, temporary)
+    except (duckdb.IOException, duckdb.ConnectionException, duckdb.BinderException) as error:
+        logging.getLogger("walkfold").warning(
+            "%s was not updated; the next command will try again. %s", path, error
+        )
+        return
+    with suppress(OSError):
+        write_json(memo, wanted)
+
+
+def _define_all(workspace: Workspace, path: Path) -> None:
+    with Catalog(file_sources(workspace.root), duckdb.connect(path, config=SETTINGS)) as catalog:
+        catalog.connection.begin()
+        catalog.define(views()).connection.commit()

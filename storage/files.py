@@ -1,0 +1,104 @@
+"""Writes that a crash cannot leave half done, and reads of only what is needed."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+from shutil import copyfile
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from walkfold.engine.arrays import Ints, offsets_of
+from walkfold.storage.columns import numbers
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def publishing(path: Path) -> Iterator[Path]:
+    """Yields a temporary name, which no view's glob matches; then syncs it and renames it."""
+    temporary = path.with_name(f"{path.name}.{uuid4().hex[:8]}.tmp")
+    try:
+        yield temporary
+        sync(temporary)
+        temporary.rename(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with publishing(path) as temporary:
+        temporary.write_text(json.dumps(value, indent=1, default=str), encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes()) if path.exists() else None
+
+
+def write_parquet(path: Path, table: pa.Table, groups: Sequence[int] | None = None) -> None:
+    """`groups` are the offsets of the row groups."""
+    # A query that is reading a file when it is replaced can silently mix the two.
+    if path.exists():
+        raise FileExistsError(path)
+    plain = [f.name for f in table.schema if not pa.types.is_nested(f.type)]
+    coded = [name for name in plain if not pa.types.is_primitive(table.schema.field(name).type)]
+    coded += [name for name in plain if name in ("fold", "version", "attempts")]
+    coded += [f"{name}.key_value.key" for name in ("extra", "labels")]
+    # Floats do not compress, but the weights of sparse models and the times of a panel do.
+    packed = (*coded, "weights.list.element", "ts.list.element", "labels.key_value.value")
+    with (
+        publishing(path) as temporary,
+        pq.ParquetWriter(
+            temporary,
+            table.schema,
+            use_dictionary=coded,
+            compression=dict.fromkeys(packed, "snappy"),
+            write_statistics=[*coded, *({"ts", "replaces"} & set(plain))],
+            write_batch_size=16_384,
+            store_schema=False,
+        ) as writer,
+    ):
+        if table.schema.metadata:
+            writer.add_key_value_metadata(table.schema.metadata)
+        for start, stop in pairwise(groups or (0, len(table))):
+            writer.write_table(table.slice(start, stop - start))
+
+
+def read_parquet(
+    path: Path, columns: Sequence[str] | None = None, rows: Ints | None = None
+) -> pa.Table:
+    """`rows` reads only the row groups that hold them."""
+    with pq.ParquetFile(path) as file:
+        if rows is None:
+            return file.read(columns, use_threads=False)
+        sizes = np.array([file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)])
+        starts = offsets_of(sizes)
+        needed, group = np.unique(starts.searchsorted(rows, "right") - 1, return_inverse=True)
+        table = file.read_row_groups(needed.tolist(), columns, use_threads=False)
+    return take(table, rows - starts[needed][group] + offsets_of(sizes[needed])[group])
+
+
+def take(table: pa.Table, rows: Ints) -> pa.Table:
+    if (np.diff(rows) == 1).all():
+        return table.slice(int(rows[0]), len(rows))
+    return table.take(numbers(rows, pa.int64()))
+
+
+def link(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:  # a file system without hard links, or a file with too many
+        with publishing(target) as temporary:
+            copyfile(source, temporary)

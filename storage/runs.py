@@ -1,0 +1,228 @@
+"""The life of a run on disk: staged, then committed by one rename, and in the end pruned."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from walkfold.engine.errors import WalkfoldError, suggest
+from walkfold.storage import schema
+from walkfold.storage.catalog import link_catalog, quoted
+from walkfold.storage.columns import table_of_rows
+from walkfold.storage.files import read_json, read_parquet, sync, write_json, write_parquet
+from walkfold.storage.record import FolderRecord
+from walkfold.storage.workspace import Workspace, details_of
+
+FINISHED = ("complete", "partial")
+_ID = "%Y%m%d-%H%M%S-%f"
+# How many of an experiment's runs a plan looks through for cells to reuse.
+_RUNS_SEARCHED = 8
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of the workspace's index of runs."""
+
+    run_id: str
+    experiment: str
+    root_run_id: str
+    status: str
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def run_id_at(moment: datetime) -> str:
+    return moment.strftime(_ID)[:-3]
+
+
+def entries(workspace: Workspace) -> list[Entry]:
+    """Oldest first. A retry stands right after the run that it repairs."""
+    folders = (workspace.root / "runs").glob("2*")
+    found = [Entry(**read_json(folder / "entry.json")) for folder in folders]
+    return sorted(found, key=lambda entry: (entry.root_run_id, entry.run_id))
+
+
+def find_run(
+    workspace: Workspace, name: str | None, statuses: tuple[str, ...] | None = FINISHED
+) -> Entry:
+    """A run by its id; else the latest with one of `statuses`, of that experiment or of any."""
+    every = entries(workspace.existing())
+    if exact := [entry for entry in every if entry.run_id == name]:
+        return exact[0]
+    named = [entry for entry in every if name in (None, entry.experiment)]
+    if fitting := [entry for entry in named if not statuses or entry.status in statuses]:
+        return fitting[-1]
+    if named or not every:
+        whose = f" of {name!r}" if name else ""
+        raise WalkfoldError(f"{workspace.root} has no finished run{whose}. Use `walkfold run`.")
+    known = [*{entry.experiment for entry in every}, *(entry.run_id for entry in every[-5:])]
+    raise WalkfoldError(f"There is no run or experiment {name!r}. {suggest(str(name), known)}")
+
+
+def manifest_of(workspace: Workspace, run_id: str) -> dict[str, Any] | None:
+    manifest: dict[str, Any] | None = read_json(workspace.run(run_id) / "manifest.json")
+    return manifest
+
+
+def work_of(workspace: Workspace, run_id: str) -> list[Path]:
+    """The folders with a run's cells, whether it finished or not."""
+    staged = workspace.staged(run_id)
+    return [details_of(workspace.run(run_id)), details_of(staged), details_of(staged / "saved")]
+
+
+def reusable(workspace: Workspace, every: list[Entry], experiment: str) -> list[Path]:
+    """The experiment's newest runs, any left unfinished, and each other experiment's latest."""
+    finished = [entry for entry in every if entry.status in FINISHED]
+    own = [entry.run_id for entry in finished if entry.experiment == experiment]
+    others = {entry.experiment: entry.run_id for entry in finished}
+    staged = sorted(folder.name for folder in (workspace.root / "staging").glob("2*"))
+    ids = dict.fromkeys([*own[::-1][:_RUNS_SEARCHED], *staged[::-1], *others.values()])
+    return [folder for run_id in ids for folder in work_of(workspace, run_id)]
+
+
+@contextmanager
+def writing(workspace: Workspace, wait: bool = True) -> Iterator[bool]:
+    """Takes the lock, and mends what a crash or a move left behind."""
+    with workspace.lock(wait) as held:
+        if held:
+            ended = {folder.name for folder in (workspace.root / "runs").iterdir()}
+            for note in (workspace.root / "journal").glob("2*.parquet"):
+                if note.stem not in ended:
+                    with suppress(OSError):  # on a full disk, `gc` must still get its turn
+                        _end(workspace, read_parquet(note).to_pylist()[0], "interrupted", None)
+            link_catalog(workspace)
+        yield held
+
+
+def mend(workspace: Workspace) -> Workspace:
+    """For commands that only read: they neither wait for a writer nor need leave to write."""
+    with suppress(OSError), writing(workspace.existing(), wait=False):
+        pass
+    return workspace
+
+
+class Draft:
+    """A run in the making. No view reads its folder."""
+
+    def __init__(self, workspace: Workspace, row: Mapping[str, Any]) -> None:
+        started = now()
+        # Ids sort by time, even if the clock is set back.
+        last = max((note.stem for note in (workspace.root / "journal").glob("2*")), default=None)
+        floor = datetime.strptime(last, _ID) + timedelta(milliseconds=1) if last else started
+        self.run_id = run_id_at(max(started, floor))
+        self.workspace = workspace
+        self.row = {"run_id": self.run_id, "status": "running", "started_at": started, **row}
+        self.row["root_run_id"] = row.get("root_run_id") or self.run_id
+        self.record = FolderRecord(workspace.staged(self.run_id))
+        self.checkpoints = FolderRecord(self.record.run / "saved")
+        note = workspace.root / "journal" / f"{self.run_id}.parquet"
+        write_parquet(note, table_of_rows(schema.JOURNAL, [self.row]))
+        for record in (self.record, self.checkpoints):
+            details_of(record.run).mkdir(parents=True)
+
+    def __enter__(self) -> "Draft":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is not None and not self.workspace.run(self.run_id).exists():
+            failed = isinstance(error, Exception)
+            known = isinstance(error, WalkfoldError)
+            cause = (
+                (str(error) if known else f"{type(error).__name__}: {error}") if failed else None
+            )
+            with suppress(OSError):  # then the next writer marks it interrupted
+                _end(self.workspace, self.row, "failed" if failed else "interrupted", cause)
+
+    def describe(self, manifest: Mapping[str, Any]) -> None:
+        """What a retry or the next run needs to know."""
+        write_json(self.record.run / "manifest.json", manifest)
+
+    def commit(self, row: Mapping[str, Any]) -> None:
+        self.row |= {**row, "finished_at": now()}
+        _write_ending(self.record, self.row)
+        self._write_results()
+        shutil.rmtree(self.checkpoints.run)
+        _publish(self.workspace, self.record.run)
+        for entry in entries(self.workspace) if any(self.record.run.parent.iterdir()) else ():
+            # All that this run wanted of theirs is now its own.
+            if entry.experiment == self.row["experiment"] and (
+                entry.root_run_id <= self.row["root_run_id"]
+            ):
+                shutil.rmtree(self.workspace.staged(entry.run_id), ignore_errors=True)
+
+    def _write_results(self) -> None:
+        path = self.record.run / "results.duckdb"
+        present = set(self.record.names())
+        names = [name for name in schema.SUMMARY if name in present]
+        queries = {name: f"FROM {name}" for name in names}
+        queries["runs"] = "SELECT * REPLACE (spec::JSON AS spec) FROM _run"
+        # Looking through a panel's cells for failures that are known not to be there is slow.
+        queries["failures"] = "FROM failures" + ("" if self.row["cells_failed"] else " LIMIT 0")
+        name = f"results_{self.run_id.replace('-', '_')}"
+        with self.record.catalog() as catalog:
+            # The default blocks of 256 kB would make each night's summary 4 MB.
+            options = "STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 16384"
+            catalog.connection.execute(f"ATTACH {quoted(path)} AS {name} ({options})")
+            try:
+                catalog.define([*names, "_run", "failures"])
+                made = (
+                    f"CREATE TABLE {name}.{table} AS {query};" for table, query in queries.items()
+                )
+                catalog.connection.execute(f"BEGIN; {' '.join(made)} COMMIT; CHECKPOINT {name}")
+            finally:
+                catalog.connection.close()
+                with self.record.catalog() as other:
+                    other.connection.execute(f"DETACH {name}")
+        sync(path)
+
+
+def _write_ending(record: FolderRecord, row: Mapping[str, Any]) -> None:
+    record.put("run", table_of_rows(schema.RUN, [row]))
+    write_json(record.run / "entry.json", {name: row[name] for name in Entry.__annotations__})
+
+
+def _publish(workspace: Workspace, folder: Path) -> None:
+    for path in (details_of(folder), folder):
+        sync(path)
+    folder.rename(workspace.run(folder.name))
+    sync(workspace.root / "runs")
+
+
+def _end(workspace: Workspace, row: Mapping[str, Any], status: str, error: str | None) -> None:
+    """Records a run that did not finish. Its cells stay staged, for the next plan to reuse."""
+    staged = workspace.staged(row["run_id"])
+    record = FolderRecord(staged / row["run_id"])
+    shutil.rmtree(record.run, ignore_errors=True)
+    details_of(record.run).mkdir(parents=True)
+    _write_ending(record, {**row, "status": status, "error": error, "finished_at": now()})
+    if (staged / "manifest.json").exists():
+        shutil.copy(staged / "manifest.json", record.run)
+    _publish(workspace, record.run)
+    if not any(staged.glob("**/cells-*.parquet")):
+        shutil.rmtree(staged)
+
+
+def prune(workspace: Workspace, keep: int, experiment: str | None = None) -> tuple[int, int]:
+    """Drops the details of all but the newest `keep` finished runs. Gives runs and bytes freed."""
+    newer: dict[str, int] = {}
+    runs = freed = 0
+    for entry in reversed(entries(workspace)):
+        if experiment not in (None, entry.experiment):
+            continue
+        if newer.get(entry.experiment, 0) >= keep:
+            # Cells first: no plan will then look for the predictions that are about to go.
+            files = sorted(
+                f for d in work_of(workspace, entry.run_id) for f in d.glob("*-*.parquet")
+            )
+            runs += bool(files)
+            for file in files:
+                freed += (stat := file.stat()).st_size * (stat.st_nlink == 1)
+                file.unlink()
+            shutil.rmtree(workspace.staged(entry.run_id), ignore_errors=True)
+        newer[entry.experiment] = newer.get(entry.experiment, 0) + (entry.status in FINISHED)
+    return runs, freed

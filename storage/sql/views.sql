@@ -1,0 +1,182 @@
+-- The views over the stored tables, whose names begin with an underscore.
+-- Outside clients parse these again, so they keep to what DuckDB 1.1 knows.
+
+CREATE VIEW bars AS
+SELECT dataset, symbol, ts, open, high, low, close, adj_close, volume, extra, labels, version
+FROM _bars AS bar
+ANTI JOIN (SELECT dataset, symbol, ts, replaces FROM _bars WHERE replaces > 0) AS newer
+    ON newer.dataset = bar.dataset AND newer.symbol = bar.symbol AND newer.ts = bar.ts
+    AND newer.replaces > bar.version;
+
+CREATE VIEW data_issues AS
+SELECT dataset, symbol, ts, kind, detail, version
+FROM _issues
+SEMI JOIN (SELECT dataset, max(edition) AS edition FROM _issues GROUP BY dataset)
+    USING (dataset, edition)
+WHERE kind IS NOT NULL;
+
+CREATE VIEW runs AS
+SELECT * REPLACE (spec::JSON AS spec)
+FROM (SELECT * FROM _run UNION ALL SELECT * FROM _journal)
+QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY status = 'running') = 1;
+
+CREATE VIEW candidates AS
+SELECT * REPLACE (params::JSON AS params) FROM _candidates;
+
+CREATE VIEW leaderboard AS
+SELECT * EXCLUDE (root_run_id) REPLACE (params::JSON AS params) FROM _leaderboard;
+
+-- A retry ranks with the run that it repairs, so retrying an old run does not make it the latest.
+CREATE VIEW latest_leaderboard AS
+SELECT * EXCLUDE (root_run_id) REPLACE (params::JSON AS params)
+FROM _leaderboard
+QUALIFY dense_rank() OVER (PARTITION BY experiment ORDER BY root_run_id DESC, run_id DESC) = 1
+ORDER BY experiment, "rank" NULLS LAST, candidate;
+
+CREATE VIEW targets AS
+SELECT
+    run_id, symbol, ts, horizon, target_ts, forward_close,
+    CASE
+        WHEN kind = 'close' THEN forward_close
+        WHEN forward_close <= 0 OR close <= 0 THEN NULL
+        WHEN kind = 'return' THEN forward_close / close - 1
+        ELSE ln(forward_close / close)
+    END AS target
+FROM (
+    SELECT *, lead(ts, horizon) OVER own AS target_ts, lead(close, horizon) OVER own AS forward_close
+    FROM (
+        SELECT run_id, symbol, kind, ts, nullif(close, 'nan') AS close, unnest(horizons) AS horizon
+        FROM (
+            SELECT run_id, symbol, kind, horizons, unnest(ts) AS ts, unnest(close) AS close
+            FROM _series
+        )
+    )
+    WINDOW own AS (PARTITION BY run_id, symbol, horizon ORDER BY ts)
+);
+
+CREATE VIEW cells AS
+SELECT
+    run_id, cell AS symbol, fold, candidate, status,
+    status = 'done' AND computed_in <> run_id AS reused,
+    attempts, seconds, error, warning
+FROM _cells
+WHERE cell IS NOT NULL;
+
+CREATE VIEW failures AS
+SELECT
+    run_id, cell AS symbol, fold, candidate, status, false AS reused,
+    attempts, seconds, error, traceback
+FROM _cells
+WHERE cell IS NOT NULL AND status = 'failed';
+
+CREATE VIEW _sums AS
+SELECT
+    run_id, symbol, fold, candidate, unnest(horizons) AS horizon,
+    unnest(n) AS n, unnest(mean) AS mean, unnest(sst) AS sst, unnest(sum_a) AS sum_a,
+    unnest(naive_sse) AS naive_sse, unnest(drift_sse) AS drift_sse,
+    unnest(sse) AS sse, unnest(sae) AS sae, unnest(sape) AS sape,
+    unnest(sum_p) AS sum_p, unnest(sum_pp) AS sum_pp, unnest(sum_pa) AS sum_pa,
+    unnest(hits) AS hits, unnest(calls) AS calls,
+    unnest(train_n) AS train_n, unnest(train_sst) AS train_sst, unnest(train_sse) AS train_sse
+FROM _cells JOIN _rows USING (run_id, fold, symbol)
+WHERE status = 'done';
+
+CREATE VIEW scores AS
+SELECT
+    run_id, symbol, fold, candidate, horizon,
+    CASE WHEN train THEN 'train' WHEN fold < 0 THEN 'holdout' ELSE 'test' END AS part,
+    (CASE WHEN train THEN train_n ELSE n END)::BIGINT AS n,
+    CASE WHEN train THEN train_mse ELSE mse END AS mse,
+    CASE WHEN train THEN sqrt(train_mse) ELSE rmse END AS rmse,
+    CASE WHEN NOT train THEN mae END AS mae,
+    CASE WHEN NOT train THEN mape END AS mape,
+    CASE WHEN train THEN train_r2 ELSE r2 END AS r2,
+    CASE WHEN NOT train THEN skill END AS skill,
+    CASE WHEN NOT train THEN skill_vs_drift END AS skill_vs_drift,
+    CASE WHEN NOT train THEN ic END AS ic,
+    CASE WHEN NOT train THEN hit_rate END AS hit_rate
+FROM (
+    SELECT *, unnest([false, true]) AS train
+    FROM (
+        SELECT run_id, symbol, fold, candidate, horizon, n, train_n, {{metrics}}, {{train_metrics}}
+        FROM _sums
+    )
+)
+WHERE CASE WHEN train THEN train_n > 0 ELSE n > 0 END;
+
+-- A cell's forecasts are one list, horizon by horizon, of changes over the naive forecast.
+CREATE VIEW predictions AS
+SELECT
+    run_id, symbol, fold, candidate,
+    ts[i % len(ts) + 1] AS ts,
+    horizons[i // len(ts) + 1] AS horizon,
+    change + CASE WHEN kind = 'close' THEN base[i % len(ts) + 1] ELSE 0 END AS predicted,
+    nullif(actual[i + 1], 'nan') AS actual,
+    CASE kind
+        WHEN 'close' THEN base[i % len(ts) + 1] + change
+        WHEN 'return' THEN base[i % len(ts) + 1] * (1 + change)
+        ELSE base[i % len(ts) + 1] * exp(change)
+    END AS predicted_close
+FROM (
+    SELECT
+        run_id, symbol, fold, candidate, kind, ts, horizons, base, actual,
+        unnest(change)::DOUBLE AS change, unnest(range(len(change))) AS i
+    FROM _predictions JOIN _rows USING (run_id, fold, symbol)
+);
+
+CREATE VIEW coefficients AS
+SELECT
+    run_id, symbol, fold, candidate,
+    horizons[i // len(features) + 1] AS horizon,
+    features[i % len(features) + 1] AS feature,
+    weight_kind AS kind, weight AS "value"
+FROM (
+    SELECT
+        run_id, symbol, fold, candidate, weight_kind, horizons, features,
+        unnest(weights)::DOUBLE AS weight, unnest(range(len(weights))) AS i
+    FROM _predictions
+    JOIN _rows USING (run_id, fold, symbol)
+    JOIN _candidates USING (run_id, candidate)
+)
+WHERE NOT isnan(weight);
+
+CREATE VIEW selected_lags AS
+SELECT
+    run_id, symbol, fold, unnest(selected_by) AS model,
+    unnest(selected_lag) AS lag, unnest(selected) AS feature
+FROM _rows;
+
+-- A later split or dividend rescales stored prices, so the outcome is put on the issued scale.
+CREATE VIEW forecasts AS
+WITH closes AS (
+    SELECT
+        dataset, symbol, target_column, adjusted, ts,
+        row_number() OVER (PARTITION BY dataset, symbol, target_column, adjusted ORDER BY ts) AS i,
+        CASE target_column
+            WHEN 'close' THEN close WHEN 'open' THEN open WHEN 'high' THEN high WHEN 'low' THEN low
+            WHEN 'adj_close' THEN adj_close WHEN 'volume' THEN volume
+            ELSE map_extract(extra, target_column)[1]
+        END * CASE WHEN adjusted THEN coalesce(adj_close / nullif(close, 0), 1) ELSE 1 END AS price
+    FROM bars
+    JOIN (SELECT DISTINCT dataset, symbol, target_column, adjusted FROM _forecasts)
+        USING (dataset, symbol)
+    ANTI JOIN (SELECT dataset, symbol, ts FROM data_issues WHERE kind = 'unfinished')
+        USING (dataset, symbol, ts)
+)
+SELECT
+    f.experiment, f.symbol, f.ts, f.horizon, f.candidate,
+    f.predicted_close, f.lower, f.upper,
+    CASE
+        WHEN origin.price > 0 AND f.last_close > 0
+            AND f.target_column IN ('open', 'high', 'low', 'close', 'adj_close')
+        THEN later.price * (f.last_close / origin.price)
+        ELSE later.price
+    END AS actual_close,
+    actual_close - f.predicted_close AS error,
+    actual_close BETWEEN f.lower AND f.upper AS covered,
+    f.level, f.last_close, coalesce(later.ts, f.expected_ts) AS target_ts, f.issued_at, f.run_id
+FROM _forecasts AS f
+LEFT JOIN closes AS origin USING (dataset, symbol, target_column, adjusted, ts)
+LEFT JOIN closes AS later
+    ON later.dataset = f.dataset AND later.symbol = f.symbol AND later.adjusted = f.adjusted
+    AND later.target_column = f.target_column AND later.i = origin.i + f.horizon;

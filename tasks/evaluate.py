@@ -1,0 +1,156 @@
+"""One task: a candidate on a fold, for every symbol whose cell is still to do."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from walkfold.engine.arrays import Bools, Ints
+from walkfold.engine.candidates import Candidate
+from walkfold.engine.features.choice import choose
+from walkfold.engine.folds import FORECAST, HOLDOUT, Fold
+from walkfold.engine.models.fit import Fit
+from walkfold.engine.models.forecasters import fit_forecaster
+from walkfold.engine.models.linear import fit_linear
+from walkfold.engine.models.moments import MomentCarrier, Moments
+from walkfold.engine.models.regressors import fit_regressors
+from walkfold.engine.outcome import Note, Outcome, Status
+from walkfold.engine.scoring import score
+from walkfold.engine.spec import Run
+from walkfold.engine.study import Study
+from walkfold.engine.truth import Truth
+from walkfold.tasks.workers import Workers
+
+_NOT_FINITE = Note("ValueError: the forecasts hold NaN, infinity or a value beyond 3e38")
+
+
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """The work that a fold's candidates share. Mappings are by design, and whether pooled."""
+
+    truth: Truth
+    chosen: Mapping[tuple[int, bool], Bools]
+    moments: Mapping[tuple[int, bool], Moments]
+
+
+class Preparer:
+    """Takes the folds in order, as each carries moments on to the next."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._carriers: dict[int, MomentCarrier] = {}
+
+    def prepare(self, fold: Fold, candidates: Sequence[Candidate], todo: Bools) -> Shared:
+        study = self._study
+        uses = {(c.design, c.pooled) for c in candidates if c.design is not None}
+        chosen = {use: choose(study, fold, study.designs[use[0]], use[1]) for use in uses}
+        moments = {}
+        for index, design in enumerate(study.designs):
+            tuned = [c.method == "tuned" and c.design == index for c in candidates]
+            if len(symbols := np.flatnonzero(todo[tuned].any(axis=0))):
+                if index not in self._carriers:
+                    self._carriers[index] = MomentCarrier(study, design)
+                moments[index, False] = self._carriers[index].moments(fold, symbols)
+                if (index, True) in uses:
+                    moments[index, True] = moments[index, False].pooled()
+        return Shared(Truth.of(study, fold), chosen, moments)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    study: Study
+    shared: Shared
+    # The first is the task's own. Any others have fewer trees, and come from the same fit.
+    candidates: tuple[Candidate, ...]
+    symbols: Ints
+    settings: Run
+    ready: Outcome | None = None  # from such a fit
+
+    @property
+    def fold(self) -> Fold:
+        return self.shared.truth.fold
+
+    @property
+    def name(self) -> str:
+        fold = {HOLDOUT: "holdout", FORECAST: "forecast"}.get(self.fold.number)
+        return f"{fold or f'fold {self.fold.number}'} · {self.candidates[0].id}"
+
+    def failed(self, error: str) -> list[Outcome]:
+        """For a task that was lost as a whole."""
+        outcome = Outcome.empty(self.fold)
+        outcome.attempts[self.symbols] = 1
+        outcome.fail(self.symbols, Note(error))
+        return [outcome]
+
+
+def evaluate(job: Job, workers: Workers) -> list[Outcome]:
+    """An outcome for each of the job's candidates. A failure stays within its cell."""
+    if job.ready:
+        return [job.ready]
+    outcomes = [Outcome.empty(job.fold) for _ in job.candidates]
+    own, symbols = outcomes[0], job.symbols
+    if job.candidates[0].stage is None:
+        started = time.perf_counter()
+        _take(job, own, symbols, _fit_here(job))
+        own.attempts[symbols] = 1
+        own.seconds[symbols] = (time.perf_counter() - started) / _cells(job, symbols)
+        return outcomes
+    for attempt in range(job.settings.retries + 1):
+        if attempt:
+            workers.pause(job.settings.retry_delay * 2 ** (attempt - 1))
+        for cell in [symbols] if job.candidates[0].pooled else symbols[:, None]:
+            _fit_in_worker(job, outcomes, cell, workers)
+        if not len(symbols := np.flatnonzero(own.status == Status.failed.value)):
+            break
+    return outcomes
+
+
+def _cells(job: Job, symbols: Ints) -> int:
+    return 1 if job.candidates[0].pooled else len(symbols)
+
+
+def _fit_here(job: Job) -> Fit:
+    candidate, shared = job.candidates[0], job.shared
+    if candidate.penalty is None or (design := candidate.design) is None:
+        return shared.truth.baseline(candidate, job.symbols)
+    return fit_linear(
+        job.study,
+        job.fold,
+        job.study.designs[design],
+        shared.chosen[design, candidate.pooled],
+        shared.moments[design, False],
+        shared.moments[design, True] if candidate.pooled else None,
+        candidate.penalty,
+        candidate.scale,
+        job.symbols,
+    )
+
+
+def _fit_in_worker(job: Job, outcomes: list[Outcome], cell: Ints, workers: Workers) -> None:
+    lead = job.candidates[0]
+    chosen = None if lead.design is None else job.shared.chosen[lead.design, lead.pooled][cell[0]]
+    reply, seconds = workers.call(
+        fit_forecaster if chosen is None else fit_regressors,
+        *map(workers.shelve, (job.study, job.fold)),
+        *((lead, cell) if chosen is None else (job.candidates, chosen, cell)),
+        recipes=[stage.recipe for stage in (lead.stage, lead.residual) if stage],
+        timeout=job.settings.timeout,
+        seed=lead.seed,
+    )
+    fits = [reply.value] if chosen is None else reply.value
+    for index, outcome in enumerate(outcomes):
+        outcome.attempts[cell] += 1
+        outcome.seconds[cell] = seconds / len(outcomes)
+        if reply.error:
+            outcome.fail(cell, Note(reply.error, reply.traceback))
+        else:
+            outcome.notes |= dict.fromkeys(cell.tolist(), Note(warning=reply.warning))
+            _take(job, outcome, cell, fits[index])
+
+
+def _take(job: Job, outcome: Outcome, symbols: Ints, fit: Fit) -> None:
+    scored = score(job.shared.truth, symbols, fit)
+    outcome.fill(job.fold, symbols, scored.sums, scored.change, fit.weights, fit.weight_kind)
+    if not scored.finite.all():
+        outcome.fail(symbols if job.candidates[0].pooled else symbols[~scored.finite], _NOT_FINITE)

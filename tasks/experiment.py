@@ -1,0 +1,53 @@
+"""Reads an experiment file, and gives back the form of it that a run stores."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from walkfold.engine.errors import WalkfoldError
+from walkfold.engine.spec import Experiment
+from walkfold.engine.validation import parse
+
+
+@dataclass(frozen=True)
+class Located:
+    """An experiment, and the folder in which its paths and modules are found."""
+
+    spec: Experiment
+    folder: Path
+    name: str  # of its file, for messages
+
+
+def load_experiment(path: str | os.PathLike[str]) -> Located:
+    file = Path(path).expanduser()
+    try:
+        values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise WalkfoldError(
+            f"{file}: {error.strerror}. Name an experiment file; `walkfold init` writes one."
+        ) from None
+    except UnicodeDecodeError:
+        raise WalkfoldError(f"{file} is not UTF-8 text, as TOML must be. Save it so.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise WalkfoldError(
+            f"{file} is not valid TOML: {error}. Text needs straight quotes, and a path with "
+            "backslashes needs single ones."
+        ) from None
+    return Located(parse(Experiment, values, str(file)), file.resolve().parent, str(file))
+
+
+def stored_form(spec: Experiment) -> dict[str, Any]:
+    """What was written, without the tokens that URLs carry: a run's results get passed around."""
+    values = spec.model_dump(exclude_unset=True, warnings=False)
+    values["data"]["sources"] = [_without_secrets(source) for source in spec.data.sources]
+    (values.get("schedule") or {}).pop("webhook", None)
+    return values
+
+
+def _without_secrets(source: str) -> str:
+    if not re.match(r"(?i)https?://", source):
+        return source
+    return re.sub(r"(?<=://)[^/]*@", "", re.split("[?#]", source)[0])

@@ -1,0 +1,66 @@
+"""The tables that a fold's candidates have in common: its test rows, and its losses by time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from walkfold.engine.arrays import offsets_of
+from walkfold.engine.candidates import Candidate
+from walkfold.engine.losses import losses_by_point
+from walkfold.engine.study import Study
+from walkfold.engine.truth import Truth
+from walkfold.storage import columns, schema
+from walkfold.storage.cells import Slot
+from walkfold.storage.record import Record
+from walkfold.tasks.evaluate import Shared
+from walkfold.tasks.plan import Planner
+
+
+def put_rows(
+    record: Record, part: str, study: Study, shared: Shared, candidates: Sequence[Candidate]
+) -> None:
+    shape, truth, panel = schema.DETAIL["rows"], shared.truth, study.panel
+    fold, n = truth.fold, len(panel.bars.symbols)
+    ragged = {
+        "ts": (panel.bars.ts[truth.rows], fold.test_offsets),
+        "base": (panel.base[truth.rows], fold.test_offsets),
+        "actual": (truth.actual, fold.test_offsets * len(fold.horizons)),
+    }
+    picks = sorted(
+        (symbol, model, feature.pacf, feature.name)
+        for model, design, pooled in {(c.model, c.design, c.pooled) for c in candidates}
+        if design is not None
+        for j, feature in enumerate(study.designs[design].features)
+        if feature.pacf
+        for symbol in np.flatnonzero(shared.chosen[design, pooled][:, j] & fold.entered).tolist()
+    )
+    offsets = offsets_of(np.bincount([pick[0] for pick in picks], minlength=n))
+    for index, name in enumerate(("selected_by", "selected_lag", "selected"), start=1):
+        kind = shape.field(name).type.value_type
+        ragged[name] = columns.column([pick[index] for pick in picks], kind), offsets
+    values = {
+        "fold": np.full(n, fold.number),
+        "symbol": columns.coded(panel.bars.symbols, np.arange(n)),
+        "kind": columns.coded([panel.kind], np.zeros(n, np.int64)),
+        "horizons": np.tile(fold.horizons, (n, 1)),
+        **{name: columns.lists(*parts, shape.field(name).type) for name, parts in ragged.items()},
+        **truth.sums(),
+    }
+    record.put(f"rows-{part}", columns.table(shape, values))
+
+
+def put_losses(
+    record: Record, part: str, planner: Planner, truth: Truth, slots: Sequence[Slot]
+) -> None:
+    clock, size = planner.splitting.clock, planner.bars_per_point
+    ticks = clock.tick[truth.rows] // size
+    present = np.bincount(ticks - (first := ticks.min(initial=len(clock.times)))) > 0
+    point = (np.cumsum(present) - 1)[ticks - first]
+    loss = losses_by_point(truth, point, [slot.outcome.change for slot in slots])
+    times = clock.times[(first + np.flatnonzero(present)) * size]
+    values = {
+        "candidate": [slot.candidate.id for slot in slots],
+        "ts": np.tile(times, (len(slots), 1)),
+        "loss": loss.reshape(len(slots), -1),
+    }
+    record.put(f"losses-{part}", columns.table(schema.DETAIL["losses"], values))

@@ -1,0 +1,86 @@
+"""Refits the chosen candidate on all data, and forecasts the coming closes."""
+
+import numpy as np
+
+from walkfold.engine.bars import PRICES, Bars
+from walkfold.engine.candidates import Candidate
+from walkfold.engine.errors import WalkfoldError, suggest
+from walkfold.engine.features.calendar import coming
+from walkfold.engine.outcome import Status
+from walkfold.engine.panel import to_close
+from walkfold.engine.spec import Experiment
+from walkfold.engine.stats.intervals import conformal
+from walkfold.tasks.evaluate import Job, Preparer
+from walkfold.tasks.history import History
+from walkfold.tasks.ranking import Ranking, Row
+from walkfold.tasks.runner import Runner
+from walkfold.tasks.workers import Workers
+
+
+def check_forecast(spec: Experiment, candidates: list[Candidate]) -> None:
+    ids = [candidate.id for candidate in candidates]
+    if (name := spec.forecast.candidate) and name not in ids:
+        raise WalkfoldError(f"`forecast.candidate`: there is no {name!r}. {suggest(name, ids)}")
+
+
+def forecast(
+    spec: Experiment,
+    history: History,
+    ranking: Ranking,
+    quoted: Bars,
+    runner: Runner,
+    workers: Workers,
+) -> tuple[list[Row], list[str]]:
+    """Rows of `forecasts`, and what failed. `quoted` has the prices before any adjustment."""
+    named = (c for c in ranking.ranked if c.id == spec.forecast.candidate)
+    if not (candidate := next(named, None) if spec.forecast.candidate else ranking.best):
+        return [], ["No forecast was issued: the candidate has failed cells."]
+    study, fold = history.splitting.study, history.splitting.latest()
+    panel, bars, symbols = study.panel, study.panel.bars, np.flatnonzero(fold.entered)
+    if not len(symbols):
+        return [], ["No forecast was issued: no symbol's last bar has every feature."]
+    shared = Preparer(study).prepare(fold, [candidate], fold.entered[None])
+    job = Job(study, shared, (candidate,), symbols, spec.run)
+    [outcome] = runner.submit(job, workers).result()
+    intervals = conformal(history.forecasts(candidate), spec.forecast.level)
+    widths = np.full((len(bars.symbols), len(intervals.horizons)), np.nan)
+    widths[intervals.symbols] = intervals.half_width.T
+    rows, faults = [], []
+    for symbol, change in zip(
+        symbols.tolist(), outcome.change.reshape(len(symbols), -1), strict=True
+    ):
+        name, own = bars.symbols[symbol], slice(*bars.offsets[symbol : symbol + 2])
+        if outcome.status[symbol] != Status.done.value:
+            faults.append(f"No forecast for {name}: {outcome.notes[symbol].error}")
+            continue
+        ts, now = int(bars.ts[own][-1]), panel.series[own][-1:]
+        # Adjusted history serves the fit, but the forecast is of the price as it is quoted.
+        last = _quoted_close(quoted, name, ts, panel.column)
+        last = last if np.isfinite(last) else now[0]
+        scale = last / now[0] if now[0] else 1.0
+        width = widths[symbol, : len(change)]
+        middle, lower, upper = (
+            to_close(panel.kind, change + side * width if side else change.astype(float), now)
+            * scale
+            for side in (0, -1, 1)
+        )
+        times = coming(bars.ts[own], bars.period, fold.horizons[-1])
+        common = {"experiment": spec.name, "symbol": name, "ts": ts, "candidate": candidate.id}
+        common |= {"last_close": last, "level": spec.forecast.level, "dataset": spec.dataset}
+        common |= {
+            "target_column": panel.column,
+            "adjusted": spec.data.adjust and panel.column in PRICES,
+        }
+        rows += [
+            common
+            | {"horizon": h, "predicted_close": p, "lower": low, "upper": high}
+            | {"expected_ts": int(times[h - 1])}
+            for h, p, low, high in zip(fold.horizons, middle, lower, upper, strict=True)
+        ]
+    return rows, faults
+
+
+def _quoted_close(quoted: Bars, symbol: str, ts: int, column: str) -> float:
+    index = quoted.symbols.index(symbol)
+    own = slice(*quoted.offsets[index : index + 2])
+    return float(quoted.numbers[column][own][quoted.ts[own].searchsorted(ts)])

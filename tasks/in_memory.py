@@ -1,0 +1,50 @@
+"""A backtest with no workspace: the same steps, and the tables kept in memory."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from walkfold.engine.bars import Bars, Finding
+from walkfold.engine.errors import WalkfoldError
+from walkfold.engine.lengths import to_ts
+from walkfold.engine.spec import Experiment
+from walkfold.ingest.quality import inspect
+from walkfold.storage import runs, schema
+from walkfold.storage.columns import table_of_rows
+from walkfold.storage.datasets import bars_table, issues_table
+from walkfold.storage.record import MemoryRecord
+from walkfold.tasks.backtest import Backtest
+from walkfold.tasks.experiment import Located
+from walkfold.tasks.models import line_up
+from walkfold.tasks.pipeline import no_progress, opening
+from walkfold.tasks.runner import DirectRunner
+from walkfold.tasks.workers import Workers
+
+
+def backtest_bars(spec: Experiment, bars: Bars, findings: Sequence[Finding] = ()) -> MemoryRecord:
+    started = runs.now()
+    record = MemoryRecord(runs.run_id_at(started))
+    with closing(DirectRunner()) as runner, Workers(spec.run.workers) as workers:
+        lineup = line_up(Located(spec, Path.cwd(), "backtest"), workers)
+        for join in (join for each in lineup.features for join in each.joins.values()):
+            if join.dataset:
+                raise WalkfoldError(
+                    f"A join of dataset {join.dataset!r} needs a workspace. Put its series in the "
+                    "frame as a symbol or a column, or use `walkfold.run`."
+                )
+        datasets = {spec.dataset: bars}
+        backtest = Backtest(spec, lineup, datasets, to_ts(started), runner, workers, no_progress)
+        cells = backtest.evaluate(backtest.plan(), record, None, record.run_id)
+    row = (
+        opening(spec) | backtest.ending(cells) | {"started_at": started, "finished_at": runs.now()}
+    )
+    record.put("run", table_of_rows(schema.RUN, [row]))
+    record.deferred = {
+        "bars": lambda: bars_table(spec.dataset, bars, 1, np.zeros(len(bars), dtype=bool)),
+        "issues": lambda: issues_table(
+            spec.dataset, dict.fromkeys([*findings, *inspect(bars, to_ts(started))], 1), 1
+        ),
+    }
+    return record

@@ -1,0 +1,62 @@
+"""What a run notes of its inputs, for a retry and for the run after it."""
+
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from walkfold.engine.candidates import as_json
+from walkfold.engine.spec import Experiment
+from walkfold.engine.validation import parse
+from walkfold.engine.windows import Layout
+from walkfold.storage.runs import manifest_of
+from walkfold.storage.workspace import Workspace
+from walkfold.tasks.experiment import Located, stored_form
+
+
+@dataclass(frozen=True)
+class Manifest:
+    spec: dict[str, Any]
+    folder: str
+    folder_from_workspace: str
+    file: str
+    versions: dict[str, int]  # of each dataset
+    now: int
+    keys: dict[str, str]
+    folds: int
+    layout: dict[str, Any] | None
+    # Equal for two runs that must give the same tables. None if that cannot be known beforehand.
+    signature: str | None
+
+    @classmethod
+    def of(cls, workspace: Workspace, experiment: Located, **rest: Any) -> "Manifest":
+        folder, file = experiment.folder, Path(experiment.name).name
+        relative = os.path.relpath(folder, workspace.root)
+        return cls(stored_form(experiment.spec), str(folder), relative, file, **rest)
+
+    @classmethod
+    def read(cls, workspace: Workspace, run_id: str) -> "Manifest | None":
+        values = manifest_of(workspace, run_id)
+        return cls(**values) if values else None
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def experiment(self, workspace: Workspace) -> Located:
+        """With the user's modules beside the workspace, if both were moved or copied together."""
+        moved = (workspace.root / self.folder_from_workspace).resolve()
+        folder = moved if (moved / self.file).exists() else Path(self.folder)
+        return Located(parse(Experiment, self.spec, self.file), folder, self.file)
+
+    def layout_for(self, spec: Experiment) -> Layout | None:
+        """The folds stay as first laid out, until the user changes what decides them."""
+        if self.layout is None or _what_lays_out(self.spec) != _what_lays_out(stored_form(spec)):
+            return None
+        return Layout(self.layout["train"], self.layout["test"], tuple(self.layout["starts"]))
+
+
+def _what_lays_out(spec: dict[str, Any]) -> str:
+    data, split = spec["data"], spec.get("split", {})
+    keys = ("train", "test", "step", "anchor", "holdout")
+    chosen = [data.get(key) for key in ("dataset", "start", "end", "symbols")]
+    return as_json([*chosen, *map(split.get, keys)])

@@ -1,0 +1,213 @@
+"""Turns an experiment's models into checked candidates."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from inspect import isclass
+from pathlib import Path
+from typing import Any
+
+from walkfold.engine.candidates import (
+    MAX_CANDIDATES,
+    RESIDUAL,
+    Candidate,
+    Stage,
+    baselines,
+    candidate_id,
+    combinations,
+)
+from walkfold.engine.errors import WalkfoldError, suggest
+from walkfold.engine.features.spec import Features
+from walkfold.engine.keys import digest_of, key_of
+from walkfold.engine.models.boosters import can_share
+from walkfold.engine.models.estimators import Traits, examine
+from walkfold.engine.models.penalty import FAMILIES, penalty_of
+from walkfold.engine.models.recipe import SHORT_NAMES, Recipe
+from walkfold.engine.spec import Estimated, Experiment, Model
+from walkfold.tasks.experiment import Located
+from walkfold.tasks.usercode import recipe_for
+from walkfold.tasks.workers import IMPORT_SECONDS, Workers
+
+_DEFAULT_TREES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Lineup:
+    candidates: list[Candidate]  # the baselines first
+    features: list[Features]  # by `Candidate.design`
+    custom: dict[str, Recipe]
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """What a retry compares, to notice changed code."""
+        own = {name: recipe.source_key for name, recipe in self.custom.items()}
+        return own | {candidate.id: f"{candidate.key:x}" for candidate in self.candidates}
+
+
+def line_up(experiment: Located, workers: Workers) -> Lineup:
+    spec = experiment.spec
+    features: list[Features] = []
+    candidates = [
+        replace(candidate, key=key_of(candidate.id))
+        for candidate in baselines(any(model.pooled for model in spec.models))
+    ]
+    for index, model in enumerate(spec.models):
+        place = f"{experiment.name}: models[{index}] ({model.label})"
+        candidates += _expand(spec, _by_path(model), experiment.folder, features, workers, place)
+        if len(candidates) > MAX_CANDIDATES:
+            raise WalkfoldError(
+                f"{place} brings the candidates above {MAX_CANDIDATES:,}; use fewer."
+            )
+    custom = {
+        each.custom: recipe_for(each.custom, experiment.folder) for each in features if each.custom
+    }
+    return Lineup(candidates, features, custom)
+
+
+def _by_path(model: Model) -> Model:
+    """One of scikit-learn's linear objects takes the tuned path, as its import path would."""
+    kind = type(model.estimator)
+    path = f"sklearn.linear_model.{kind.__name__}"
+    if path not in FAMILIES or not kind.__module__.startswith("sklearn."):
+        return model
+    defaults, given = kind().get_params(), model.estimator.get_params()
+    own = {
+        name: v for name, v in given.items() if name == "alpha" or repr(v) != repr(defaults[name])
+    }
+    varied = model.grid | model.search | model.params
+    if "relative_alpha" in varied:
+        own.pop("alpha", None)
+    params = {name: value for name, value in own.items() if name not in varied} | model.params
+    return model.model_copy(update={"estimator": path, "params": params, "name": model.label})
+
+
+def _recipe(part: Estimated, folder: Path, place: str) -> Recipe:
+    name = part.estimator
+    if not isinstance(name, str):
+        import cloudpickle
+
+        pickled = cloudpickle.dumps(name() if isclass(name) else name)
+        key = digest_of(pickled.hex())
+        return Recipe(type(name).__name__, source_key=key, pickled=pickled)
+    if name in ("naive", "drift"):
+        raise WalkfoldError(f"{place}: the baseline {name} is in every run already; remove it.")
+    if name not in SHORT_NAMES and not {".", ":"} & set(name):
+        raise WalkfoldError(
+            f"{place}: unknown estimator {name!r}. {suggest(name, SHORT_NAMES)} Any other is "
+            "named by its import path, such as sklearn.svm.SVR or my_models.Mine."
+        )
+    if name in SHORT_NAMES or name in FAMILIES:
+        return Recipe(SHORT_NAMES.get(name, name))
+    return recipe_for(name, folder)
+
+
+def _expand(
+    spec: Experiment,
+    model: Model,
+    folder: Path,
+    features: list[Features],
+    workers: Workers,
+    place: str,
+) -> Iterator[Candidate]:
+    recipe = _recipe(model, folder, place)
+    second = _recipe(model.residual, folder, f"{place}, residual") if model.residual else None
+    varied = combinations(model, recipe.path, spec.run.seed, place)
+    splits = [_by_stage(model, params, place) for params in varied]
+    penalties = [None if second else penalty_of(recipe.path, own, place) for own, _ in splits]
+
+    def examined(recipe: Recipe, settings: list[dict[str, Any]]) -> Traits:
+        if not settings:
+            return Traits(False, {})
+        traits: Traits = workers.check(
+            place, examine, recipe, settings, place, timeout=IMPORT_SECONDS
+        )
+        return traits
+
+    untuned = [own for (own, _), penalty in zip(splits, penalties, strict=True) if not penalty]
+    if any("relative_alpha" in own for own in untuned) and recipe.path in FAMILIES:
+        raise WalkfoldError(
+            f"{place}: `relative_alpha` works only on the tuned path, and a residual model or "
+            "another parameter sends this fit to scikit-learn. Use `alpha`."
+        )
+    traits = examined(recipe, untuned)
+    rest = examined(second, [params for _, params in splits]) if second else Traits(False, {})
+    _refuse_misfit(spec, model, traits, rest, place)
+    design, inputs = None, None
+    if not traits.forecaster:
+        own_features = spec.features_of(model)
+        features += [own_features] * (own_features not in features)
+        design, inputs = (
+            features.index(own_features),
+            own_features.model_dump(exclude_defaults=True),
+        )
+    lags = model.residual.lags if model.residual else None
+    if lags and 0 in lags and spec.target.horizons == (0,):
+        raise WalkfoldError(f"{place}: at horizon 0, residual lag 0 is the answer; start at 1.")
+    common = [inputs, model.scale, model.pooled]
+    compiler = version("numba") if any(penalties) else None
+
+    for params, (own, residual), penalty in zip(varied, splits, penalties, strict=True):
+        for seed in range(spec.run.seed, spec.run.seed + model.repeats):
+            code = [recipe.path, recipe.source_key, traits.versions, seed]
+            code += (
+                [second.path, second.source_key, rest.versions, residual, lags] if second else []
+            )
+            shares = not second and can_share(recipe.path, own)
+            others = {name: value for name, value in own.items() if name != "n_estimators"}
+            yield Candidate(
+                candidate_id(model.label, params | ({"seed": seed} if model.repeats > 1 else {})),
+                model.label,
+                "tuned" if penalty else "forecaster" if traits.forecaster else "regressor",
+                own | {RESIDUAL + name: value for name, value in residual.items()},
+                key_of(common, vars(penalty), compiler) if penalty else key_of(common, code, own),
+                design,
+                model.scale,
+                model.pooled,
+                seed,
+                candidate_id(model.label, params),
+                penalty,
+                None if penalty else Stage(recipe, own),
+                Stage(second, residual) if second else None,
+                lags,
+                key_of(common, code, others) if shares else None,
+                own.get("n_estimators", _DEFAULT_TREES) if shares else 0,
+            )
+
+
+def _by_stage(
+    model: Model, varied: Mapping[str, Any], place: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The first model's parameters and the residual model's."""
+    own, residual = {}, dict(model.residual.params if model.residual else {})
+    for name, value in (model.params | dict(varied)).items():
+        if not name.startswith(RESIDUAL):
+            own[name] = value
+        elif model.residual:
+            residual[name.removeprefix(RESIDUAL)] = value
+        else:
+            raise WalkfoldError(f"{place}: {name!r} needs a `residual` model; add one.")
+    return own, residual
+
+
+def _refuse_misfit(
+    spec: Experiment, model: Model, traits: Traits, rest: Traits, place: str
+) -> None:
+    if model.repeats > 1 and {"random_state", "seed"} & {*model.params, *model.grid, *model.search}:
+        raise WalkfoldError(f"{place}: `repeats` varies the seed, so remove the fixed one.")
+    if spec.split.origin == "fixed" and not traits.forecaster:
+        raise WalkfoldError(
+            f"{place} is a regressor, which needs each bar's features, so it cannot use `origin = "
+            '"fixed"`. Remove the model, or that key.'
+        )
+    if rest.forecaster:
+        raise WalkfoldError(f"{place}: the `residual` model must be a regressor.")
+    if not traits.forecaster:
+        return
+    if spec.split.trains_on_later_data:
+        raise WalkfoldError(
+            f"{place} is a forecaster, which needs an unbroken past, so it cannot use scheme "
+            f"{spec.split.scheme}. Use walk_forward, time_series or blocked."
+        )
+    for key in ("pooled", "features", "residual"):
+        if getattr(model, key):
+            raise WalkfoldError(f"{place} forecasts each series from itself; remove `{key}`.")

@@ -1,0 +1,146 @@
+"""The plan: the cells that are wanted, less those that are finished."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from walkfold.engine.arrays import Bools, Ints, Keys
+from walkfold.engine.candidates import Candidate
+from walkfold.engine.errors import WalkfoldError, suggest
+from walkfold.engine.folds import Fold
+from walkfold.engine.keys import Keyer, digest_of
+from walkfold.engine.splitting import Splitting
+from walkfold.storage.finished import Finished
+
+MAX_TASKS = 200_000
+FOLD_KINDS = ("rows", "losses", "predictions", "cells")
+# The verdict needs a loss for each timestamp. On minute bars, neighbours are averaged.
+_MAX_POINTS = 2_048
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which of a run's failed or unfinished cells a retry computes."""
+
+    fold: int | None = None
+    candidate: str | None = None  # an id, or a model's name
+    symbol: str | None = None
+
+    def check(self, splitting: Splitting, candidates: Sequence[Candidate]) -> None:
+        first, last = -(splitting.holdout is not None), len(splitting.folds) - 1
+        if self.fold is not None and not first <= self.fold <= last:
+            raise WalkfoldError(f"There is no fold {self.fold}: the run has {first} to {last}.")
+        names = [name for candidate in candidates for name in (candidate.id, candidate.model)]
+        symbols = splitting.study.panel.bars.symbols
+        for kind, name, known in (
+            ("candidate", self.candidate, names),
+            ("symbol", self.symbol, symbols),
+        ):
+            if name is not None and name not in known:
+                raise WalkfoldError(f"The run has no {kind} {name!r}. {suggest(name, known)}")
+
+    def covers(self, fold: Fold, candidates: Sequence[Candidate], symbols: Sequence[str]) -> Bools:
+        named = np.array([self.candidate in (None, each.id, each.model) for each in candidates])
+        pooled = np.array([each.pooled for each in candidates])
+        own = np.array([self.symbol in (None, symbol) for symbol in symbols])
+        covered: Bools = named[:, None] & (own | pooled[:, None])
+        return covered & (self.fold in (None, fold.number))
+
+
+@dataclass(frozen=True, eq=False)
+class FoldPlan:
+    """Arrays are candidate × symbol."""
+
+    fold: Fold
+    candidates: Sequence[Candidate]
+    keys: Keys
+    part: str  # names the fold's files by their content
+    linked: bool  # an earlier run has those very files
+    places: Ints  # of the earlier cells
+    reuse: Bools
+    failed_before: Bools
+    todo: Bools
+
+    @cached_property
+    def counted(self) -> Bools:
+        """A pooled cell spans all symbols, and counts once."""
+        entered = self.fold.entered
+        first = entered & (np.cumsum(entered) == 1)
+        pooled = np.array([candidate.pooled for candidate in self.candidates])
+        return np.where(pooled[:, None], first | ~entered, True)
+
+    def count(self, cells: Bools) -> int:
+        return int((cells & self.counted).sum())
+
+
+class Planner:
+    def __init__(
+        self, splitting: Splitting, finished: Finished, selection: Selection | None = None
+    ) -> None:
+        self.splitting, self.finished, self._selection = splitting, finished, selection
+        self._keyer = Keyer(splitting.study)
+        times = splitting.clock.times
+        longest = max(np.diff(times.searchsorted(f.window.test)).sum() for f in splitting.folds)
+        self.bars_per_point = 1 << int((longest - 1) // _MAX_POINTS).bit_length()
+
+    def plan_folds(self, candidates: Sequence[Candidate]) -> list[FoldPlan]:
+        folds = self.splitting.folds
+        if len(folds) * len(candidates) > MAX_TASKS:
+            raise WalkfoldError(
+                f"{len(folds):,} folds × {len(candidates):,} candidates are more than the limit of "
+                f"{MAX_TASKS:,} tasks. Use longer test windows, or thin the grids."
+            )
+        if self._selection:
+            self._selection.check(self.splitting, candidates)
+        return [self.plan(fold, candidates) for fold in folds]
+
+    def plan(self, fold: Fold, candidates: Sequence[Candidate]) -> FoldPlan:
+        symbols = self.splitting.study.panel.bars.symbols
+        keys = self._keyer.keys(fold, candidates)
+        tick = int(self.splitting.clock.times.searchsorted(fold.window.test[0][0]))
+        digest = digest_of(
+            symbols,
+            [each.id for each in candidates],
+            keys,
+            sorted(fold.skipped.items()),
+            self.bars_per_point,
+            tick % self.bars_per_point,
+        )
+        part = f"{'holdout' if fold.number < 0 else format(fold.number, '04')}-{digest}"
+        wanted = np.broadcast_to(fold.entered, keys.shape)
+        if self.finished.has(*(f"{kind}-{part}" for kind in FOLD_KINDS)):
+            none = np.zeros(keys.shape, dtype=bool)
+            return FoldPlan(fold, candidates, keys, part, True, none - 1, wanted, none, none)
+        places, done = self.finished.find(keys)
+        failed, todo = wanted & (places >= 0) & ~done, wanted & ~done
+        if self._selection:
+            # A repaired ranking may send a new candidate to the holdout; that cell is no choice.
+            untried = ~failed & (fold.number < 0)
+            todo &= self._selection.covers(fold, candidates, symbols) | untried
+        return FoldPlan(fold, candidates, keys, part, False, places, wanted & done, failed, todo)
+
+
+def reasons(
+    plans: Sequence[FoldPlan], keys: Mapping[str, str], before: Mapping[str, str] | None, folds: int
+) -> Counter[str]:
+    """Why cells are to be computed, given the last run's candidate keys and number of folds."""
+    why: Counter[str] = Counter()
+    for plan in plans:
+        todo = plan.todo & plan.counted
+        for candidate, cells, failed in zip(plan.candidates, todo, plan.failed_before, strict=True):
+            if before is None:
+                cause = "no earlier run has them"
+            elif candidate.id not in before:
+                cause = "new candidates"
+            elif before[candidate.id] != keys[candidate.id]:
+                cause = "the model's code, settings or libraries changed"
+            else:
+                cause = (
+                    "new folds" if plan.fold.number >= folds else "their rows are new or changed"
+                )
+            why["they failed before"] += int((cells & failed).sum())
+            why[cause] += int((cells & ~failed).sum())
+    return +why

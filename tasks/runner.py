@@ -1,0 +1,59 @@
+"""What carries out a run's steps: plain threads here, or Prefect in `walkfold.flows`."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from walkfold.engine.outcome import Outcome
+from walkfold.tasks.workers import Workers
+
+if TYPE_CHECKING:
+    from walkfold.tasks.evaluate import Job
+
+T = TypeVar("T")
+# Is told the step, and for the fan-out how many cells of how many are done.
+Progress = Callable[[str, int, int], None]
+
+
+class Runner(Protocol):
+    @property
+    def flow_run_id(self) -> str | None: ...
+
+    def step(self, name: str, work: Callable[[], T]) -> T: ...
+
+    def capacity(self, workers: Workers) -> int:
+        """How many tasks to keep submitted."""
+
+    def submit(self, job: "Job", workers: Workers) -> "Future[list[Outcome]]": ...
+
+    def close(self) -> None: ...
+
+
+class DirectRunner:
+    flow_run_id = None
+    # Handing a smaller job to a thread takes longer than doing it.
+    _WORTH_A_THREAD = 10_000
+
+    def __init__(self) -> None:
+        self._threads: ThreadPoolExecutor | None = None
+
+    def step(self, name: str, work: Callable[[], T]) -> T:
+        return work()
+
+    def capacity(self, workers: Workers) -> int:
+        return 16 * workers.count
+
+    def submit(self, job: "Job", workers: Workers) -> "Future[list[Outcome]]":
+        from walkfold.tasks.evaluate import evaluate
+
+        work = job.fold.size + len(job.symbols) * len(job.study.matrix) ** 2
+        if job.candidates[0].stage is None and work < self._WORTH_A_THREAD:
+            done: Future[list[Outcome]] = Future()
+            done.set_result(evaluate(job, workers))
+            return done
+        self._threads = self._threads or ThreadPoolExecutor(workers.count)
+        return self._threads.submit(evaluate, job, workers)
+
+    def close(self) -> None:
+        if self._threads:
+            self._threads.shutdown(cancel_futures=True)

@@ -1,0 +1,43 @@
+"""Stores the series that a run's targets derive from."""
+
+import itertools
+
+import numpy as np
+
+from walkfold.engine.arrays import offsets_of
+from walkfold.engine.folds import expand
+from walkfold.engine.keys import digest_of
+from walkfold.engine.splitting import Splitting
+from walkfold.engine.windows import END
+from walkfold.storage import columns, schema
+from walkfold.storage.finished import Finished
+from walkfold.storage.record import Record
+
+_MOST_PARTS = 16
+_FEWEST_BARS = 2_000  # in a part; with fewer, a file is mostly footer
+
+
+def put_series(record: Record, splitting: Splitting, finished: Finished) -> None:
+    """In parts by time, so that a night's new bar leaves all but the last to be linked."""
+    panel, clock, shape = splitting.study.panel, splitting.clock, schema.DETAIL["series"]
+    bars, horizons = panel.bars, max((fold.horizons for fold in splitting.folds), key=len)
+    n = len(bars.symbols)
+    step = 1 << max(len(clock.times) // _MOST_PARTS, _FEWEST_BARS // n).bit_length()
+    edges = [clock.rows(ts) for ts in (*clock.times[::step], END)]
+    for index, (start, stop) in enumerate(itertools.pairwise(edges)):
+        rows, offsets = expand(np.stack((start, stop), axis=-1)), offsets_of(stop - start)
+        ts, close = bars.ts[rows], panel.series[rows]
+        name = (
+            f"series-{index:02}-{digest_of(bars.symbols, panel.kind, horizons, offsets, ts, close)}"
+        )
+        if finished.has(name):
+            finished.link(record, name)
+            continue
+        values = {
+            "symbol": columns.coded(bars.symbols, np.arange(n)),
+            "kind": columns.coded([panel.kind], np.zeros(n, np.int64)),
+            "horizons": np.tile(horizons, (n, 1)),
+            "ts": columns.lists(ts, offsets, shape.field("ts").type),
+            "close": columns.lists(close, offsets, shape.field("close").type),
+        }
+        record.put(name, columns.table(shape, values))

@@ -1,0 +1,77 @@
+"""The process in which users' code runs, so that a crash or a hang there harms nothing else."""
+
+import mmap
+import pickle
+import random
+import sys
+import traceback
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from walkfold.engine.errors import WalkfoldError
+from walkfold.tasks import lifeline
+
+
+class Ticket(NamedTuple):
+    """Where a large argument lies in the file that all workers map: its pickle, then its arrays."""
+
+    start: int
+    parts: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Reply:
+    value: Any = None
+    error: str | None = None
+    traceback: str | None = None
+    warning: str | None = None
+    refused: bool = False  # the error is a WalkfoldError
+
+
+@lru_cache(maxsize=16)
+def _fetch(shelf: int, ticket: Ticket) -> Any:
+    size = ticket.parts[-1][1]
+    view = memoryview(mmap.mmap(shelf, size, access=mmap.ACCESS_READ, offset=ticket.start))
+    head, *buffers = (view[start:stop] for start, stop in ticket.parts)
+    return pickle.loads(head, buffers=buffers)
+
+
+def _answer(shelf: int, function: Callable[..., Any], arguments: list[Any], seed: int) -> Reply:
+    import numpy as np
+
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002 - users' code may draw from the global state
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            value = function(*(_fetch(shelf, a) if isinstance(a, Ticket) else a for a in arguments))
+        except WalkfoldError as error:
+            return Reply(error=str(error), refused=True)
+        except BaseException as error:  # even sys.exit fails the cell alone
+            cause = f"{type(error).__name__}: {error}"
+            return Reply(error=cause[:2_000], traceback=traceback.format_exc()[-10_000:])
+    first = (f"{each.category.__name__}: {each.message}"[:500] for each in caught)
+    return Reply(value, warning=next(first, None))
+
+
+def main() -> None:
+    lifeline.hold()
+    with suppress(OSError):  # when memory runs out, the kernel should pick a worker, not the run
+        Path("/proc/self/oom_score_adj").write_text("800")
+    connection, shelf = Connection(int(sys.argv[1])), int(sys.argv[2])
+    with suppress(EOFError, ConnectionError):
+        sys.path[:] = connection.recv()
+        while True:
+            connection.send(_answer(shelf, *connection.recv()))
+
+
+if __name__ == "__main__":
+    # By its own name, or the parent could not unpickle a Reply.
+    from walkfold.tasks import worker
+
+    worker.main()
