@@ -90,7 +90,7 @@ def _open_zip(
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
             yield stem, _workbook(name, content, options)
             return
-        files = sorted(member.filename for member in archive.infolist() if not member.is_dir())
+        files = sorted(member for member in archive.namelist() if not member.endswith("/"))
         members = files if len(files) == 1 else list(filter(is_data_file, files))
         if not members:
             raise WalkfoldError(f"{name} holds no data file, such as .csv or .parquet.")

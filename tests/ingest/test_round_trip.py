@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import random
+import zipfile
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -94,7 +95,8 @@ def test_every_mix_of_forms_reads_back_exactly(read_files):
 def test_a_damaged_file_gives_bars_or_a_refusal(read_files, count):
     frame = pd.DataFrame({"close": [1.5, 2.5, 2], "ticker": "A"}, pd.date_range("2024", periods=3))
     zipped = io.BytesIO()
-    frame.to_csv(zipped, compression={"method": "zip", "archive_name": "a.csv"})
+    with zipfile.ZipFile(zipped, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("a.csv"), frame.to_csv())
     others = [
         frame.to_parquet(),
         zipped.getvalue(),
