@@ -59,6 +59,7 @@ def running_options(function: C) -> C:
 
 def reading_options(function: C) -> C:
     for name, text in {
+        "encoding": "A code page other than Western or Chinese, such as cp1251.",
         "timezone": "The zone of times that carry none, such as America/New_York.",
         "columns": "Names in order (ts,open,…), or name=header pairs (close=Last).",
         "decimal": "The decimal mark: . or ,",

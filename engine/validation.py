@@ -48,11 +48,12 @@ def _advice(root: type[BaseModel], path: tuple[int | str, ...]) -> str:
     for part in path[:-1]:
         if part in section.model_fields:
             section = _section_in(section.model_fields[str(part)].annotation) or section
+    key = str(path[-1])
     for name, field in root.model_fields.items():
         other = _section_in(field.annotation)
-        if other and path[-1] in other.model_fields:
+        if other and key in other.model_fields and f"{key}s" not in section.model_fields:
             return f"It belongs under [{name}]."
-    return suggest(str(path[-1]), section.model_fields)
+    return suggest(key, section.model_fields)
 
 
 def _section_in(annotation: Any) -> type[BaseModel] | None:
