@@ -1,0 +1,11 @@
+showVerdict();
+showLeaderboard();
+showFolds();
+showParameters();
+showSkill();
+showOutcomes();
+showCorrelation();
+showTrading();
+showForecasts();
+showFailures();
+showIssues();

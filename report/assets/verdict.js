@@ -1,0 +1,67 @@
+// The verdict's companions.
+
+const MEANINGS = {
+  predictive: "The best model beats both trivial forecasts by more than the luck of the search.",
+  "drift only": "Something beats “no change”, but no model is shown to add to the average trend.",
+  "no evidence": "This run does not show that any model beats the trivial forecasts.",
+};
+
+function about({ run, folds, leaderboard }) {
+  return [
+    `${TARGET.kind.replace("_", " ").replace("close", "value")} of ${TARGET.column}`,
+    run.symbols && plural(run.symbols, "symbol"),
+    plural(folds.filter((row) => row.fold >= 0).length, "fold"),
+    plural(leaderboard[0].total - leaderboard.filter((row) => row.baseline).length, "candidate"),
+    `data to ${moment(run.data_end)}`,
+    `run ${run.run_id}, ${run.status}`,
+  ].filter(Boolean).join(" · ");
+}
+
+function flags(parent, { run, verdict }) {
+  const flag = (applies, className, title, text) =>
+    applies && add(parent, "p", { className }, el("b", {}, `${title} `), text);
+  const missing = run.cells_failed + run.cells_pending;
+  flag(run.leaky, "flag grave", "Leaky.", "The purge is off, so training targets may reach into the test windows.");
+  flag(run.trains_on_later_data, "flag grave", "Trains on later data.", "No one could have had these forecasts at the time.");
+  flag(missing, "flag grave", "Partial run.", `${count(missing)} of ${count(run.cells_total)} cells failed or are unfinished. Their candidates have no rank and no part in the verdict.`);
+  flag(verdict.no_slope, "flag", "No slope.", "The best model is only an intercept.");
+  flag(verdict.grid_edge, "flag", "At the grid's edge.", `The best model has the least or the greatest ${verdict.grid_edge} that was tried.`);
+}
+
+function figures(parent, { verdict, leaderboard }) {
+  const row = add(parent, "div", { className: "figures" });
+  const figure = (title, value, text) =>
+    add(row, "div", { className: "figure" }, title, el("b", {}, value), el("small", {}, text));
+  const best = leaderboard.find((each) => each.candidate === BEST) ?? {};
+  figure("Skill against naive", skill(best.skill), "Squared error saved over “no change”, averaged over symbols and horizons.");
+  figure("Skill against drift", skill(best.skill_vs_drift), "The same, over the training rows' mean change.");
+  figure("Choosing as you go", skill(verdict.selection_skill), "The skill of taking, at each fold, the best so far: what you could really have had.");
+  figure("Probability of overfitting", share(verdict.pbo), "Low means that the ranking is stable. It endorses no model.");
+}
+
+function showVerdict() {
+  const parent = document.getElementById("verdict");
+  add(document.querySelector("nav"), "a", { href: "#" }, "Verdict");
+  document.getElementById("about").append(about(DATA));
+  parent.querySelector("h2").after(el("p", { className: "meaning" }, MEANINGS[DATA.verdict.verdict]));
+  flags(parent, DATA);
+  if (BEST) figures(parent, DATA);
+  if (!DATA.horizon_verdicts.some((row) => row.p_vs_naive !== null)) return;
+  const lead = "The first two p-values are corrected for the search. Diebold-Mariano (DM) and Clark-West (CW) are not; a positive statistic favours the model.";
+  table(part(parent, "By horizon", lead), "horizon_verdicts", [
+    ["horizon", "Horizon", count],
+    ["verdict", "Verdict"],
+    ["p_vs_naive", "p vs naive", pValue],
+    ["p_vs_drift", "p vs drift", pValue],
+    ["dm_vs_naive", "DM naive", fixed(2)],
+    ["dm_p_vs_naive", "p", pValue],
+    ["dm_vs_drift", "DM drift", fixed(2)],
+    ["dm_p_vs_drift", "p", pValue],
+    ["cw_vs_naive", "CW naive", fixed(2)],
+    ["cw_p_vs_naive", "p", pValue],
+    ["cw_vs_drift", "CW drift", fixed(2)],
+    ["cw_p_vs_drift", "p", pValue],
+    ["rank_ic", "Rank IC", fixed(3)],
+    ["rank_ic_t", "t", fixed(2)],
+  ], DATA.horizon_verdicts);
+}

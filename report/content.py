@@ -1,0 +1,68 @@
+"""All that the page shows. Each part has a limit, so that no run makes the file large."""
+
+import json
+
+from walkfold.report.columns import beside_target
+from walkfold.report.folds import fold_spans
+from walkfold.report.outcomes import outcomes
+from walkfold.report.packing import evenly
+from walkfold.report.series import Series, chosen_series
+from walkfold.report.source import Row, Source, query
+
+MOST_CANDIDATES = 1_500
+MOST_FOLD_SCORES = 2_000
+MOST_SYMBOL_SKILLS = 2_000
+MOST_LINE_POINTS = 2_000
+MOST_LISTED = 500
+_WHOLE_TABLES = ("horizon_verdicts", "selections", "skill_by_year", "holdout", "trading")
+
+
+def content(source: Source) -> Row:
+    [verdict] = source.table("verdicts")
+    series, symbols = chosen_series(source)
+    board = source.rows(query("leaderboard"), most=MOST_CANDIDATES)
+    folds = source.table("folds")
+    skills = source.rows("SELECT * EXCLUDE (run_id) FROM skill_by_symbol ORDER BY skill DESC")
+    return {name: source.table(name) for name in _WHOLE_TABLES} | {
+        "run": source.run | {"symbols": symbols, "fixed_origin": source.fixed_origin},
+        "verdict": verdict,
+        "leaderboard": [row | {"params": _varied(row["params"])} for row in board],
+        "stability": source.rows(query("stability"), most=MOST_LISTED),
+        "folds": folds,
+        "fold_spans": fold_spans(source, series),
+        "fold_scores": source.rows(
+            query("fold_scores"), best=verdict["candidate"], most=MOST_FOLD_SCORES // len(folds)
+        ),
+        "skill_by_horizon": source.rows(query("skill_by_horizon"), best=verdict["candidate"]),
+        "skill_by_symbol": [skills[i] for i in evenly(len(skills), MOST_SYMBOL_SKILLS)],
+        "scored_symbols": len(skills),
+        "prices": [_price(each) for each in series],
+        "outcomes": outcomes(source, series, verdict["candidate"]),
+        "correlation": beside_target(source, series),
+        "equity": source.rows(query("equity"), most=MOST_LINE_POINTS),
+        "failures": source.rows(query("failures")),
+        "issue_kinds": source.rows(query("issue_kinds")),
+        "issues": source.rows(query("issues"), most=MOST_LISTED),
+        **_forecasts(source),
+    }
+
+
+def _varied(params: str) -> list[tuple[str, object]]:
+    """As pairs, so that a parameter's name is never a key of the page's own objects."""
+    return list(json.loads(params).items())
+
+
+def _price(series: Series) -> Row:
+    kept = evenly(len(series.ts), MOST_LINE_POINTS)
+    line = {"ts": series.ts[kept], "close": series.close[kept]}
+    return {"symbol": series.symbol, "bars": len(series.ts), **line}
+
+
+def _forecasts(source: Source) -> Row:
+    """Scoring them reads every bar, so it waits for proof that there are any."""
+    if not source.rows("SELECT 1 FROM _forecasts WHERE experiment = $experiment LIMIT 1"):
+        return {"forecasts": [], "matured": []}
+    return {
+        "forecasts": source.rows(query("forecasts"), most=MOST_LISTED),
+        "matured": source.rows(query("matured")),
+    }

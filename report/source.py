@@ -1,0 +1,47 @@
+"""The run that a report is about, and queries bound to it."""
+
+import json
+import re
+from importlib.resources import files
+from typing import Any
+
+import pyarrow as pa
+
+from walkfold.storage.catalog import Catalog
+
+Row = dict[str, Any]
+
+
+def query(name: str) -> str:
+    text = files("walkfold.report").joinpath(f"sql/{name}.sql").read_text(encoding="utf-8")
+    return re.sub(r"--.*", "", text)
+
+
+class Source:
+    """A query may name any column of the run's row, such as `$dataset`, without being given it."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        [self.run] = catalog.rows("FROM _run")
+        self._spec = json.loads(self.run["spec"])
+
+    def setting(self, section: str, key: str, default: Any) -> Any:
+        return (self._spec.get(section) or {}).get(key, default)
+
+    @property
+    def fixed_origin(self) -> bool:
+        return bool(self.setting("split", "origin", "rolling") == "fixed")
+
+    def rows(self, text: str, **values: Any) -> list[Row]:
+        return self._catalog.rows(text, **self._bound(text, values))
+
+    def table(self, name: str) -> list[Row]:
+        return self.rows(f"SELECT * EXCLUDE (run_id) FROM {name}")
+
+    def arrow(self, text: str, **values: Any) -> pa.Table:
+        connection = self._catalog.define(re.findall(r"\w+", text)).connection
+        return connection.sql(text, params=self._bound(text, values)).to_arrow_table()
+
+    def _bound(self, text: str, values: Row) -> Row:
+        known = self.run | values
+        return {name: known[name] for name in re.findall(r"\$(\w+)", text)}
