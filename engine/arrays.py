@@ -17,7 +17,10 @@ Objects = NDArray[Any]
 
 
 def offsets_of(sizes: ArrayLike) -> Ints:
-    return np.concatenate(([0], np.cumsum(sizes))).astype(np.int64)
+    counts = np.asarray(sizes, dtype=np.int64)
+    offsets = np.zeros(len(counts) + 1, dtype=np.int64)
+    counts.cumsum(out=offsets[1:])
+    return offsets
 
 
 def groups_of(offsets: Ints) -> Ints:

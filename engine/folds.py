@@ -32,19 +32,23 @@ class Fold:
         return sizes_of(self.train)
 
     @cached_property
+    def test_sizes(self) -> Ints:
+        return sizes_of(self.test)
+
+    @cached_property
     def test_offsets(self) -> Ints:
-        return offsets_of(sizes_of(self.test))
+        return offsets_of(self.test_sizes)
 
     @cached_property
     def entered(self) -> Bools:
-        return np.diff(self.test_offsets) > 0
+        return self.test_sizes > 0
 
     def places(self, symbols: Ints) -> Ints:
         """Where these symbols lie in a flat array that has a horizon × row block for each."""
         edges = self.test_offsets * len(self.horizons)
         return expand(np.stack((edges[symbols], edges[symbols + 1]), axis=-1))
 
-    @property
+    @cached_property
     def size(self) -> int:
         return int(self.test_offsets[-1]) * len(self.horizons)
 

@@ -19,11 +19,12 @@ def losses_by_point(truth: Truth, point: Ints, changes: Sequence[Singles]) -> Fl
         weight = np.divide(weight, scale, out=0 * weight, where=scale > 0)
     shape = (len(fold.horizons), int(point.max(initial=-1)) + 1)
     sums = np.zeros((len(changes) + 1, *shape))
-    # An error of 1 wherever the target is known gives the counts.
-    unit = np.zeros(fold.size, np.float32)
-    _add(fold.test_offsets, point, 0 * truth.change + 1, unit, np.ones_like(weight), sums[0])
-    for change, out in zip(changes, sums[1:], strict=True):
-        _add(fold.test_offsets, point, truth.change, change, weight, out)
+    # With every forecast 1 too high, the squared errors are the counts.
+    terms = [(0 * truth.change - 1, np.zeros(fold.size, np.float32), np.ones_like(weight))]
+    for term, out in zip(
+        [*terms, *((truth.change, c, weight) for c in changes)], sums, strict=True
+    ):
+        _add(fold.test_offsets, point, *term, out)
     mean: Floats = sums[1:] / np.where(sums[0] > 0, sums[0], np.nan)
     return mean
 
@@ -38,6 +39,10 @@ def _add(
         for h in range(len(out)):
             first = offsets[s] * len(out) + h * len(own)
             forecast, outcome = predicted[first:], actual[first:]
+            scale, total = weight[s, h], 0.0
             for i in range(len(own)):
                 error = forecast[i] - outcome[i]
-                out[h, own[i]] += weight[s, h] * error * error if error == error else 0.0
+                total += error * error if error == error else 0.0
+                if i + 1 == len(own) or own[i + 1] != own[i]:
+                    out[h, own[i]] += scale * total
+                    total = 0.0

@@ -42,7 +42,7 @@ class Outcome:
     def empty(cls, fold: Fold) -> "Outcome":
         symbols = len(fold.entered)
         return cls(
-            np.where(fold.entered, Status.pending.value, Status.skipped.value),
+            ~fold.entered * Status.skipped.value,
             np.zeros(symbols, dtype=np.int64),
             np.zeros(symbols),
             np.full((len(CELL_SUMS), symbols, len(fold.horizons)), np.nan),
@@ -59,8 +59,9 @@ class Outcome:
         weight_kind: str | None,
     ) -> None:
         """Marks ascending `symbols` done, with results that hold those symbols alone."""
-        self.status[symbols] = Status.done.value
-        self.sums[:, symbols] = sums
+        where = slice(None) if len(symbols) == len(self.status) else symbols
+        self.status[where] = Status.done.value
+        self.sums[:, where] = sums
         if len(change) == len(self.change):
             self.change = change
         else:
@@ -68,7 +69,7 @@ class Outcome:
         if weights is not None:
             if self.weights is None:
                 self.weights = np.full((len(self.status), weights[0].size), np.nan, np.float32)
-            self.weights[symbols], self.weight_kind = weights.reshape(len(symbols), -1), weight_kind
+            self.weights[where], self.weight_kind = weights.reshape(len(symbols), -1), weight_kind
 
     def fail(self, symbols: Ints, note: Note) -> None:
         self.status[symbols] = Status.failed.value

@@ -62,8 +62,9 @@ def column_name(bars: Bars, name: str, place: str, also: tuple[str, ...] = ()) -
 
 def ratio(above: Floats, below: Floats) -> Floats:
     """`above / below` where both are positive, else unknown."""
-    known = (above > 0) & (below > 0)
-    result: Floats = np.divide(above, below, out=np.full(known.shape, np.nan), where=known)
+    with np.errstate(all="ignore"):
+        result = above / below
+    result[(above <= 0) | (below <= 0)] = np.nan
     return result
 
 
@@ -87,7 +88,7 @@ def to_target(kind: Kind, forward: Floats, now: Floats) -> Floats:
     if kind == "close":
         return forward
     growth = ratio(forward, now)
-    return growth - 1 if kind == "return" else np.log(growth)
+    return np.subtract(growth, 1, out=growth) if kind == "return" else np.log(growth, out=growth)
 
 
 def to_close(kind: Kind, change: Floats, now: Floats) -> Floats:

@@ -69,7 +69,7 @@ def _sums(
                 p, a = forecast[i] if known else 0.0, own[i] if known else 0.0
                 sse += (p - a) * (p - a)
                 sae += abs(p - a)
-                sape += abs(p - a) * scale[i]
+                sape += abs(p - a) * scale[i] if known else 0.0
                 sp += p
                 spp += p * p
                 spa += p * a

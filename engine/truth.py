@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from walkfold.engine.arrays import Floats, Ints, groups_of
+from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.candidates import Candidate
 from walkfold.engine.folds import Fold, expand
-from walkfold.engine.jit import kernel
+from walkfold.engine.gather import CHUNK, gather
+from walkfold.engine.jit import inlined, kernel
 from walkfold.engine.models.fit import Fit
 from walkfold.engine.panel import to_target
 from walkfold.engine.spec import Kind
@@ -33,8 +34,7 @@ class Truth:
     def of(cls, study: Study, fold: Fold) -> "Truth":
         panel, horizons = study.panel, np.array(fold.horizons)
         rows = study.usable[expand(fold.test)]
-        forward, now, base = np.empty((3, fold.size))
-        earliest = fold.window.test[0][0]
+        forward, base = np.empty(fold.size), np.empty(fold.size)
         _look_up(
             panel.series,
             panel.base,
@@ -42,17 +42,15 @@ class Truth:
             rows,
             fold.test_offsets,
             horizons,
-            earliest,
+            fold.window.test[0][0],
             fold.known_until,
             forward,
-            now,
             base,
         )
-        actual = np.where(np.isnan(base), np.nan, to_target(panel.kind, forward, now))
+        actual = to_target(panel.kind, forward, base)
         change = actual - base if panel.kind == "close" else actual
         with np.errstate(divide="ignore"):
-            per_close = 1 / np.abs(actual if panel.kind == "close" else 1 + actual)
-        per_close[np.isnan(actual)] = 0
+            per_close = np.abs((1 if panel.kind == "close" else base) / forward)
         train = np.zeros((4, len(fold.train), len(panel.horizons)))
         _summarise(panel.targets, panel.naive, study.trainable, fold.train, train)
         if study.fixed_origin:
@@ -62,7 +60,7 @@ class Truth:
 
     def spread(self, values: Floats, symbols: Ints) -> Floats:
         """A symbol × horizon array as flat blocks."""
-        sizes = np.diff(self.fold.test_offsets)[symbols]
+        sizes = self.fold.test_sizes[symbols]
         return np.repeat(values[symbols].ravel(), np.repeat(sizes, len(self.fold.horizons)))
 
     def baseline(self, candidate: Candidate, symbols: Ints) -> Fit:
@@ -75,35 +73,35 @@ class Truth:
 
     def sums(self) -> dict[str, Floats]:
         """The sums that all candidates share, symbol × horizon."""
-        fold = self.fold
-        symbols, shape = np.flatnonzero(fold.entered), self.drift.shape
-        sizes = np.diff(fold.test_offsets)[symbols].repeat(shape[1])
-        known = ~np.isnan(self.actual)
+        test = np.zeros((6, *self.drift.shape))
+        _test_sums(self.fold.test_offsets, self.actual, self.change, self.drift, test)
+        names = ("n", "mean", "sst", "sum_a", "naive_sse", "drift_sse")
+        train = {"drift": self.drift, "train_n": self.train_n, "train_sst": self.train_sst}
+        return dict(zip(names, test, strict=True)) | train
 
-        def total(values: Floats) -> Floats:
-            sums = np.zeros(shape)
-            if len(symbols):
-                flat = np.add.reduceat(np.where(known, values, 0), np.cumsum(sizes) - sizes)
-                sums[symbols] = flat.reshape(-1, shape[1])
-            return sums
 
-        n = total(np.ones(1))
-        mean = total(self.actual) / n.clip(1)
-        return {
-            "n": n,
-            "mean": mean,
-            "sst": total((self.actual - self.spread(mean, symbols)) ** 2),
-            "sum_a": total(self.change),
-            "naive_sse": total(self.change**2),
-            "drift_sse": total((self.change - self.spread(self.drift, symbols)) ** 2),
-            "drift": self.drift,
-            "train_n": self.train_n,
-            "train_sst": self.train_sst,
-        }
-
-    @property
-    def owner(self) -> Ints:
-        return groups_of(self.fold.test_offsets)
+@kernel
+def _test_sums(offsets: Ints, actual: Floats, change: Floats, drift: Floats, out: Floats) -> None:
+    """Over the known targets y and changes a: n, ȳ, Σ(y - ȳ)², Σa, Σa² and Σ(a - drift)²."""
+    for s in range(len(drift)):
+        size = offsets[s + 1] - offsets[s]
+        for h in range(drift.shape[1]):
+            first = offsets[s] * drift.shape[1] + h * size
+            y, a = actual[first:], change[first:]
+            n = sum_y = sst = sum_a = naive_sse = drift_sse = 0.0
+            for i in range(size):
+                known = y[i] == y[i]
+                n += 1.0 if known else 0.0
+                sum_y += y[i] if known else 0.0
+            mean = sum_y / max(n, 1.0)
+            for i in range(size):
+                known = y[i] == y[i]
+                sst += (y[i] - mean) ** 2 if known else 0.0
+                sum_a += a[i] if known else 0.0
+                naive_sse += a[i] ** 2 if known else 0.0
+                drift_sse += (a[i] - drift[s, h]) ** 2 if known else 0.0
+            out[0, s, h], out[1, s, h], out[2, s, h] = n, mean, sst
+            out[3, s, h], out[4, s, h], out[5, s, h] = sum_a, naive_sse, drift_sse
 
 
 @kernel
@@ -117,40 +115,55 @@ def _look_up(
     earliest: int,
     until: Ints,
     forward: Floats,
-    now: Floats,
     base: Floats,
 ) -> None:
-    at = 0
+    """Each test row's forward close, where it may be scored on it, and its naive forecast."""
+    at = np.uint64(0)
     for s in range(len(until)):
         for h in horizons:
             for row in rows[offsets[s] : offsets[s + 1]]:
-                scored = row + h < until[s] and ts[row + h] >= earliest
-                forward[at] = series[row + h] if scored else np.nan
-                now[at], base[at] = series[row], bases[row]
-                at += 1
+                later, base[at] = np.uint64(row + h), bases[np.uint64(row)]
+                scored = row + h < until[s] and ts[later] >= earliest and base[at] == base[at]
+                forward[at] = series[later] if scored else np.nan
+                at += np.uint64(1)
 
 
 @kernel
 def _summarise(targets: Floats, naive: Floats, rows: Ints, spans: Ints, out: Floats) -> None:
     """The mean change, the count, and the centred sums of squares of target and of change."""
+    y, base = np.empty(CHUNK), np.empty(CHUNK)
+    sums, origin = np.empty((len(targets), 5)), np.empty(len(targets))
     for s in range(len(spans)):
-        for h in range(len(targets)):
-            n = changes = sy = syy = sc = scc = 0.0
-            origin = np.nan
-            for g in range(spans.shape[1]):
-                own = rows[spans[s, g, 0] : spans[s, g, 1]].view(np.uint64)
-                if len(own) and n == 0:
-                    origin = targets[h, own[0]]
-                n += len(own)
-                for row in own:
-                    y, c = targets[h, row] - origin, targets[h, row] - naive[row]
-                    sy += y
-                    syy += y * y
-                    if c == c:  # at horizon 0 the first bar has no close before it
-                        changes += 1
-                        sc += c
-                        scc += c * c
-            if changes:
-                out[0, s, h], out[1, s, h] = sc / changes, n
-                out[2, s, h] = max(syy - sy * sy / n, 0.0)
-                out[3, s, h] = max(scc - sc * sc / changes, 0.0) * n / changes
+        sums[:], n = 0.0, 0
+        for g in range(spans.shape[1]):
+            for start in range(spans[s, g, 0], spans[s, g, 1], CHUNK):
+                chunk = rows[start : min(start + CHUNK, spans[s, g, 1])]
+                gather(naive, chunk, 0.0, base)
+                for h in range(len(targets)):
+                    origin[h] = origin[h] if n else targets[h, chunk[0]]
+                    gather(targets[h], chunk, 0.0, y)
+                    _add_sums(y, base, len(chunk), origin[h], sums[h])
+                n += len(chunk)
+        for h in range(len(targets) if n else 0):
+            sy, syy, changes, sc, scc = sums[h, 0], sums[h, 1], sums[h, 2], sums[h, 3], sums[h, 4]
+            out[0, s, h], out[1, s, h] = sc / changes, n
+            out[2, s, h] = max(syy - sy * sy / n, 0.0)
+            out[3, s, h] = max(scc - sc * sc / changes, 0.0) * n / changes
+
+
+@inlined
+def _add_sums(y: Floats, base: Floats, n: int, origin: float, sums: Floats) -> None:
+    sy = syy = changes = sc = scc = 0.0
+    for i in range(n):
+        known = base[i] == base[i]  # at horizon 0 the first bar has no close before it
+        change = y[i] - base[i] if known else 0.0
+        sy += y[i] - origin
+        syy += (y[i] - origin) ** 2
+        changes += 1.0 if known else 0.0
+        sc += change
+        scc += change * change
+    sums[0] += sy
+    sums[1] += syy
+    sums[2] += changes
+    sums[3] += sc
+    sums[4] += scc

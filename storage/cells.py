@@ -43,7 +43,7 @@ def put_cells(
         "symbol": columns.coded(symbols, symbol),
         "candidate": columns.coded([s.candidate.id for s in slots], np.arange(count) // n),
     }
-    sizes = np.tile(np.diff(fold.test_offsets) * len(fold.horizons), len(slots)) * done
+    sizes = np.tile(fold.test_sizes * len(fold.horizons), len(slots)) * done
     per_group = max(1, _GROUP_VALUES // max(fold.size, 1))
     groups = [*range(0, len(slots), per_group), len(slots)]
     kinds = ("coefficient", "importance")

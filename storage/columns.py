@@ -6,6 +6,7 @@ quarter of its time.
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -17,6 +18,7 @@ from walkfold.engine.arrays import Bools, Ints, offsets_of
 from walkfold.engine.lengths import to_ts
 
 
+@cache
 def _dtype(kind: pa.DataType) -> np.dtype[Any]:
     letter = (
         "f" if pa.types.is_floating(kind) else "u" if pa.types.is_unsigned_integer(kind) else "i"
@@ -77,7 +79,12 @@ def column(values: Any, kind: pa.DataType) -> pa.Array:
 
 def table(schema: pa.Schema, columns: Mapping[str, Any]) -> pa.Table:
     arrays = [column(columns[field.name], field.type) for field in schema]
-    return pa.Table.from_arrays(arrays, names=schema.names)
+    # A list is never NULL, and saying so makes it a quarter faster to write.
+    fields = [
+        pa.field(name, array.type, nullable=not pa.types.is_list(array.type))
+        for name, array in zip(schema.names, arrays, strict=True)
+    ]
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
 def table_of_rows(schema: pa.Schema, rows: Iterable[Mapping[str, Any]]) -> pa.Table:

@@ -120,7 +120,10 @@ class FanOut:
     def _receive(self, opened: _OpenFold, job: Job, outcomes: list[Outcome]) -> None:
         own, *others = job.candidates
         slot = opened.slots[own.id]
-        slot.outcome.absorb(job.fold, outcomes[0])
+        if slot.outcome.attempts.any():
+            slot.outcome.absorb(job.fold, outcomes[0])
+        else:
+            slot.outcome = outcomes[0]
         slot.computed_in[job.symbols] = self.record.run_id
         opened.unsaved_since = opened.unsaved_since if opened.unsaved else time.monotonic()
         opened.unsaved.append(slot)

@@ -1,29 +1,19 @@
 """Reads a run's folds back as the series over time that the statistics take."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from walkfold.engine.arrays import Floats, Ints, Singles, groups_of
+from walkfold.engine.arrays import Floats, Ints, Singles
 from walkfold.engine.candidates import Candidate
 from walkfold.engine.folds import expand
+from walkfold.engine.gather import scatter
 from walkfold.engine.splitting import Splitting
 from walkfold.engine.stats.inputs import Forecasts, Losses
 from walkfold.storage import columns
 from walkfold.storage.record import Record
-
-
-@dataclass(frozen=True, eq=False)
-class _Rows:
-    """Each test bar once, from the newest fit that forecast it, by symbol and then time."""
-
-    bars: Ints
-    # Horizon × row: positions in the folds' flat arrays laid end to end. The last is "none".
-    places: Ints
-    actual: Floats
-    drift: Floats
 
 
 @dataclass(eq=False)
@@ -61,17 +51,10 @@ class History:
         return Losses(tuple(ranked), self.horizons, ts, loss, fold_of, bars_per_point)
 
     def forecasts(self, candidate: Candidate) -> Forecasts:
-        rows, bars = self._rows, self.splitting.study.panel.bars
-        flat = np.concatenate([*self._stored(candidate, "change"), np.full(1, np.nan, np.float32)])
-        predicted = flat[rows.places].astype(np.float64)
-        return Forecasts(
-            bars.owner[rows.bars],
-            bars.ts[rows.bars],
-            self.horizons,
-            predicted,
-            rows.actual,
-            rows.drift,
-        )
+        bars, (actual, drift) = self.splitting.study.panel.bars, self._outcomes
+        predicted = self._laid_out(self._stored(candidate, "change"))
+        owner, ts = bars.owner[self.bars], bars.ts[self.bars]
+        return Forecasts(owner, ts, self.horizons, predicted, actual, drift)
 
     def has_no_slope(self, candidate: Candidate) -> bool | None:
         seen = False
@@ -81,10 +64,13 @@ class History:
             seen |= bool(len(weights))
         return seen or None
 
-    @property
+    @cached_property
     def bars(self) -> Ints:
         """The bar of each row of `forecasts`."""
-        return self._rows.bars
+        tested = np.zeros(len(self.splitting.study.panel.bars), dtype=bool)
+        for rows in self._test_rows:
+            tested[rows] = True
+        return np.flatnonzero(tested)
 
     def _stored(self, candidate: Candidate, column: str) -> Iterator[Singles]:
         n = len(self.splitting.study.panel.bars.symbols)
@@ -94,30 +80,33 @@ class History:
             yield columns.from_lists(table[column])[0]
 
     @cached_property
-    def _rows(self) -> _Rows:
-        study, depth = self.splitting.study, np.arange(len(self.horizons))[:, None]
-        folds = self.splitting.folds
-        total = sum(fold.size for fold in folds)
-        bars, starts, strides, depths, actual, drift = [], [], [], [], [], []
-        at = 0
-        for fold in folds:
-            table = self.record.get(f"rows-{self.parts[fold.number]}", ["actual", "drift"])
-            offsets, owner = fold.test_offsets, groups_of(fold.test_offsets)
-            bars.append(study.usable[expand(fold.test)])
-            starts.append(at + np.arange(offsets[-1]) + offsets[owner] * (len(fold.horizons) - 1))
-            strides.append(np.diff(offsets)[owner])
-            depths.append(np.full(offsets[-1], len(fold.horizons)))
-            actual.append(columns.from_lists(table["actual"])[0])
-            sizes = np.diff(offsets).repeat(len(fold.horizons))
-            drift.append(columns.from_lists(table["drift"])[0].repeat(sizes))
-            at += fold.size
-        every = np.concatenate(bars)
-        newest = np.full(len(study.panel.bars), -1)
-        newest[every] = np.arange(len(every))  # where a bar repeats, the last assignment stands
-        kept = newest[newest >= 0]
-        start, stride, limit = (np.concatenate(each)[kept] for each in (starts, strides, depths))
-        places = start + depth * stride
-        if study.fixed_origin:
-            places[depth >= limit] = total
-        actuals, drifts = (np.concatenate([*each, [np.nan]])[places] for each in (actual, drift))
-        return _Rows(every[kept], places, actuals - study.panel.naive[every[kept]], drifts)
+    def _test_rows(self) -> list[Ints]:
+        return [self.splitting.study.usable[expand(fold.test)] for fold in self.splitting.folds]
+
+    @cached_property
+    def _places(self) -> list[Ints]:
+        place = np.empty(len(self.splitting.study.panel.bars), dtype=np.int64)
+        place[self.bars] = np.arange(len(self.bars))
+        return [place[rows] for rows in self._test_rows]
+
+    @cached_property
+    def _outcomes(self) -> tuple[Floats, Floats]:
+        """The actual change, and drift's forecast of it."""
+        folds, panel = self.splitting.folds, self.splitting.study.panel
+        tables = [
+            self.record.get(f"rows-{self.parts[f.number]}", ["actual", "drift"]) for f in folds
+        ]
+        actual = self._laid_out(columns.from_lists(table["actual"])[0] for table in tables)
+        if panel.kind == "close":
+            actual -= panel.naive[self.bars]
+        return actual, self._laid_out(
+            columns.from_lists(table["drift"])[0].repeat(fold.test_sizes.repeat(len(fold.horizons)))
+            for fold, table in zip(folds, tables, strict=True)
+        )
+
+    def _laid_out(self, flats: Iterable[Floats | Singles]) -> Floats:
+        """Horizon × row, by symbol and then time. Where folds overlap, the newest fit stands."""
+        out = np.empty((len(self.horizons), len(self.bars)))
+        for fold, places, flat in zip(self.splitting.folds, self._places, flats, strict=True):
+            scatter(fold.test_offsets, len(fold.horizons), places, flat, out)
+        return out

@@ -21,6 +21,8 @@ def _windows(x: Floats, y: Floats, offsets: Ints, window: int, mean: Floats, cov
     """
     sum_x, sum_y, sum_xy = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
     for symbol in range(len(offsets) - 1):
+        for t in range(offsets[symbol], min(offsets[symbol] + window - 1, offsets[symbol + 1])):
+            mean[t] = cov[t] = np.nan
         for start in range(offsets[symbol] + window - 1, offsets[symbol + 1], _BLOCK):
             n = min(_BLOCK, offsets[symbol + 1] - start)
             x_now, y_now = x[start:], y[start:]
@@ -34,13 +36,14 @@ def _windows(x: Floats, y: Floats, offsets: Ints, window: int, mean: Floats, cov
                     sum_x[i] += dx
                     sum_y[i] += dy
                     sum_xy[i] += dx * dy
+            mean_now, cov_now = mean[start:], cov[start:]
             for i in range(n):
-                mean[start + i] = x_now[i] + sum_x[i] / window
-                cov[start + i] = (sum_xy[i] - sum_x[i] * sum_y[i] / window) / (window - 1)
+                mean_now[i] = x_now[i] + sum_x[i] / window
+                cov_now[i] = (sum_xy[i] - sum_x[i] * sum_y[i] / window) / (window - 1)
 
 
 def _moments(x: Floats, y: Floats, offsets: Ints, window: int) -> tuple[Floats, Floats]:
-    mean, cov = np.full((2, len(x)), np.nan)
+    mean, cov = np.empty(len(x)), np.empty(len(x))
     _windows(x, y, offsets, window, mean, cov)
     return mean, cov
 

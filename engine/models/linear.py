@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from walkfold.engine.arrays import Bools, Floats, Ints
+from walkfold.engine.arrays import Bools, Floats, Ints, Keys
 from walkfold.engine.features.design import Design
 from walkfold.engine.folds import Fold
-from walkfold.engine.jit import kernel
+from walkfold.engine.gather import CHUNK, gather
+from walkfold.engine.jit import inlined, kernel
 from walkfold.engine.models.fit import Fit
 from walkfold.engine.models.moments import Moments
 from walkfold.engine.models.penalty import Penalty
@@ -14,7 +15,6 @@ from walkfold.engine.study import Study
 
 # scikit-learn's cut-off for singular values, here always applied to standardised columns.
 _RANK_CUTOFF = 1e-6
-_CHUNK = 256
 
 
 def fit_linear(
@@ -33,19 +33,18 @@ def fit_linear(
     unit_of = np.zeros_like(symbols) if pool else symbols
     units = unit_of[:1] if pool else symbols
     chosen = chosen[symbols[:1]] if pool else chosen
-    std = np.sqrt(np.einsum("ubjj->ubj", moments.scatter) / moments.count.clip(1)[:, None, None])
-    l1, l2 = _strengths(penalty, moments, std, chosen, scale, h)
+    l1, l2 = _strengths(penalty, moments, chosen, scale, h)
     slopes, solved = np.zeros((len(moments.count), h, f)), np.ones(len(moments.count), dtype=bool)
     solve(
         moments.count, moments.mean, moments.scatter, chosen, units, l1, l2, scale, slopes, solved
     )
-    for unit in np.flatnonzero(~solved):
+    for unit in (~solved).nonzero()[0]:
         rows = np.concatenate([study.train(fold, s) for s in symbols[unit_of == unit]])
         usable = not l1[unit].any() and np.isfinite(moments.scatter[unit]).all()
         slopes[unit] = (
             _by_svd(study, design, rows, chosen[unit], l2[unit, 0], scale) if usable else np.nan
         )
-    change = np.empty(int(np.diff(fold.test_offsets)[symbols].sum()) * h)
+    change = np.empty(fold.test_sizes[symbols].sum() * h)
     train_sse = np.empty((len(symbols), h))
     _predict(
         study.matrix,
@@ -62,17 +61,17 @@ def fit_linear(
     _train_errors(
         own.count, own.mean, own.scatter, symbols, unit_of, moments.mean, slopes, train_sse
     )
-    weights = slopes * std[..., :f] if scale else slopes
+    weights = slopes * moments.std[..., :f] if scale else slopes
     if not chosen.all():
         weights = np.where(chosen[:, None], weights, np.nan)
     return Fit(change, train_sse, weights[unit_of], "coefficient")
 
 
 def _strengths(
-    penalty: Penalty, moments: Moments, std: Floats, chosen: Bools, scale: bool, horizons: int
+    penalty: Penalty, moments: Moments, chosen: Bools, scale: bool, horizons: int
 ) -> tuple[Floats, Floats]:
     """The weights of |w| and ½w² beside half the mean squared error, unit × horizon."""
-    n, f = moments.count.clip(1)[:, None], chosen.shape[1]
+    n, f, std = np.maximum(moments.count, 1)[:, None], chosen.shape[1], moments.std
     alpha, share = np.full((len(n), horizons), penalty.alpha), penalty.l1_ratio
     if not penalty.relative:
         return alpha * share, alpha / n if penalty.ridge else alpha * (1 - share)
@@ -129,32 +128,56 @@ def _predict(
 ) -> None:
     """change[h, i] = ȳ[h] - naive[i] + Σ slopes[h, j]·(x[j, i] - x̄[j])"""
     (blocks, f), horizons = columns.shape, slopes.shape[1]
-    x, total = np.zeros((f, _CHUNK)), np.zeros(_CHUNK)
+    x, base, total = np.zeros((f, CHUNK)), np.zeros(CHUNK), np.zeros(CHUNK)
+    active = np.zeros(f + 1, np.uint64)
     at = 0
     for k, s in enumerate(symbols):
-        u, n, done = unit_of[k], (spans[s, :, 1] - spans[s, :, 0]).sum(), 0
+        u, n, done = unit_of[k], 0, 0
         for g in range(spans.shape[1]):
-            for start in range(spans[s, g, 0], spans[s, g, 1], _CHUNK):
-                m = min(_CHUNK, spans[s, g, 1] - start)
-                rows = usable[start : start + m].view(np.uint64)
+            n += spans[s, g, 1] - spans[s, g, 0]
+        for g in range(spans.shape[1]):
+            for start in range(spans[s, g, 0], spans[s, g, 1], CHUNK):
+                rows = usable[start : min(start + CHUNK, spans[s, g, 1])]
+                gather(naive, rows, 0.0, base)
                 for h in range(horizons):
                     b, y = (h, f) if blocks > 1 else (0, f + h)
-                    if b == h:
-                        for j in range(f):
-                            column, centre = np.uint64(columns[b, j]), mean[u, b, j]
-                            for i in range(m):
-                                x[j, i] = matrix[column, rows[i]] - centre
-                    total[:] = 0.0
-                    for j in range(f):
-                        slope = slopes[u, h, j]
-                        if slope != 0:
-                            for i in range((m + 15) // 16 * 16):  # whole vector registers
-                                total[i] += slope * x[j, i]
-                    first = np.uint64(at + h * n + done)
-                    for i in range(m):
-                        change[first + np.uint64(i)] = mean[u, b, y] - naive[rows[i]] + total[i]
-                done += m
+                    for j in range(f if b == h else 0):
+                        if _is_used(slopes[u], j):
+                            gather(matrix[columns[b, j]], rows, mean[u, b, j], x[j])
+                    _combine(x, slopes[u, h], len(rows), active, total)
+                    first, level = np.uint64(at + h * n + done), mean[u, b, y]
+                    for i in range(len(rows)):
+                        change[first + np.uint64(i)] = level - base[i] + total[i]
+                done += len(rows)
         at += horizons * n
+
+
+@inlined
+def _is_used(slopes: Floats, j: int) -> bool:
+    used = False
+    for h in range(len(slopes)):
+        used |= slopes[h, j] != 0
+    return used
+
+
+@inlined
+def _combine(x: Floats, slopes: Floats, rows: int, active: Keys, total: Floats) -> None:
+    """total = slopes · x, four features a pass and in whole vector registers."""
+    count, padded = 0, (rows + 15) // 16 * 16
+    for j in range(len(slopes)):
+        active[count] = j
+        count += slopes[j] != 0
+    for i in range(padded):
+        total[i] = 0.0
+    for k in range(0, count - 3, 4):
+        a, b, c, d = active[k], active[k + 1], active[k + 2], active[k + 3]
+        sa, sb, sc, sd = slopes[a], slopes[b], slopes[c], slopes[d]
+        for i in range(padded):
+            total[i] += sa * x[a, i] + sb * x[b, i] + sc * x[c, i] + sd * x[d, i]
+    for k in range(count // 4 * 4, count):
+        a, sa = active[k], slopes[active[k]]
+        for i in range(padded):
+            total[i] += sa * x[a, i]
 
 
 @kernel

@@ -1,16 +1,16 @@
 """Means and centred cross-products of training rows, which all linear candidates share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.features.design import Design
 from walkfold.engine.folds import Fold
+from walkfold.engine.gather import CHUNK, gather
 from walkfold.engine.jit import inlined, kernel
 from walkfold.engine.study import Study
-
-_CHUNK = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,12 @@ class Moments:
     count: Ints
     mean: Floats  # unit × block × column
     scatter: Floats  # unit × block × column × column: Σ (z - mean)(z - mean)ᵀ
+
+    @cached_property
+    def std(self) -> Floats:
+        variance = np.einsum("ubjj->ubj", self.scatter) / self.count.clip(1)[:, None, None]
+        std: Floats = np.sqrt(variance)
+        return std
 
     def pooled(self) -> "Moments":
         mean = np.average(self.mean, axis=0, weights=self.count)
@@ -90,11 +96,11 @@ def _accumulate(
     """
     blocks, features = columns.shape
     width = mean.shape[2]
-    z, delta = np.zeros((width + 3, _CHUNK)), np.empty(width)
+    z, delta = np.zeros((width + 3, CHUNK)), np.empty(width)
     for k, s in enumerate(symbols):
         for g in range(spans.shape[1]):
-            for start in range(spans[k, g, 0], spans[k, g, 1], _CHUNK):
-                n, m = count[s], min(_CHUNK, spans[k, g, 1] - start)
+            for start in range(spans[k, g, 0], spans[k, g, 1], CHUNK):
+                n, m = count[s], min(CHUNK, spans[k, g, 1] - start)
                 chunk = rows[start : start + m]
                 for b in range(blocks):
                     for j in range(width):
@@ -112,9 +118,8 @@ def _accumulate(
 
 @inlined
 def _centre(source: Floats, rows: Ints, origin: float, out: Floats) -> float:
+    gather(source, rows, origin, out)
     total = 0.0
-    for i in range(len(rows)):
-        out[i] = source[np.uint64(rows[i])] - origin
     for i in range(len(rows)):
         total += out[i]
     mean = total / len(rows)

@@ -157,7 +157,8 @@ def test_updating_holt_winters_equals_statsmodels_filter_with_the_same_parameter
         start = {"initial_level": learned["initial_level"]}
         start |= {"initial_trend": learned["initial_trend"]} if trend else {}
         phi = learned["damping_trend"] if damped else None
-        if trend == "mul" and damped:  # it reports this one damped, and then divided by phi
+        # statsmodels reports b as b**phi / phi, and forecasts from what it reports.
+        for _ in range(2 if trend == "mul" and damped else 0):
             start["initial_trend"] = (start["initial_trend"] * phi) ** (1 / phi)
         start |= {"initial_seasonal": learned["initial_seasons"]} if seasonal else {}
         twin = ExponentialSmoothing(y, initialization_method="known", **form, **start)
