@@ -1,29 +1,25 @@
 """The flows. They can be scheduled, or called from a flow of the user's own."""
 
-import re
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from prefect import flow
-from prefect.artifacts import create_table_artifact
 from prefect.runtime import flow_run
 
-from walkfold.engine.keys import digest_of
 from walkfold.engine.reading import ReadOptions
+from walkfold.flows import webhook
+from walkfold.flows.artifacts import publish_leaderboard, publish_report, report_path
 from walkfold.flows.runner import PrefectRunner
-from walkfold.storage.record import FolderRecord
+from walkfold.storage.runs import find_run, mend
 from walkfold.storage.workspace import Workspace
 from walkfold.tasks.experiment import load_experiment
 from walkfold.tasks.ingest import ingest_into
 from walkfold.tasks.pipeline import Finish, Pipeline, no_progress
 from walkfold.tasks.plan import Selection
 from walkfold.tasks.runner import Progress
-
-_ARTIFACT_ROWS = 200
-_ARTIFACT_COLUMNS = ["rank", "candidate", "skill", "skill_vs_drift", "rmse", "ic", "hit_rate"]
 
 
 @dataclass
@@ -49,6 +45,13 @@ def _named_by_file() -> str:
     return Path(flow_run.parameters["experiment"]).stem
 
 
+def _named_by_selection() -> str:
+    given = {name: value for name, value in flow_run.parameters.items() if value not in (None, "")}
+    parts = [f"retry {given.get('run', 'latest')}", given.get("candidate"), given.get("symbol")]
+    parts.insert(1, f"fold {given['fold']}" if "fold" in given else None)
+    return " · ".join(filter(None, parts))
+
+
 @flow(name="walkfold", flow_run_name=_named_by_file, persist_result=False)
 def run_flow(
     experiment: str,
@@ -57,10 +60,31 @@ def run_flow(
     forecast: bool = False,
 ) -> Finish:
     """Ingests, builds targets, evaluates each fold × candidate, and aggregates."""
-    return _conduct(workspace, workers, lambda p: p.run(load_experiment(experiment), forecast))
+    return _judged(_run(experiment, Workspace.at(workspace), workers, forecast))
 
 
-@flow(name="walkfold-retry", persist_result=False)
+@flow(
+    name="walkfold-nightly",
+    flow_run_name=_named_by_file,
+    persist_result=False,
+    on_failure=[webhook.on_failure],
+    on_crashed=[webhook.on_failure],
+)
+def nightly_flow(
+    experiment: str, workspace: str | None = None, workers: int | None = None
+) -> Finish:
+    """Brings the backtest up to date, issues the forecasts and writes the report.
+
+    Args:
+        experiment: The experiment file. It is read again at each run.
+        workspace: The folder that holds the bars and runs.
+        workers: At most, and by default, the cores.
+    """
+    place = Workspace.at(workspace)
+    return _judged(_reported(place, _run(experiment, place, workers, forecast=True)))
+
+
+@flow(name="walkfold-retry", flow_run_name=_named_by_selection, persist_result=False)
 def retry_flow(
     run: str | None = None,
     fold: int | None = None,
@@ -69,9 +93,26 @@ def retry_flow(
     workspace: str | None = None,
     workers: int | None = None,
 ) -> Finish:
-    """Computes the failed or unfinished cells that match. `run` is an id or an experiment."""
+    """Computes the failed or unfinished cells that match.
+
+    Args:
+        run: A run's id or an experiment's name. By default, the latest run.
+        fold: Only this fold. Folds count from 0, and the holdout is -1.
+        candidate: Only this candidate, or this model's.
+        symbol: Only this symbol.
+        workspace: The folder that holds the bars and runs.
+        workers: At most, and by default, the cores.
+    """
+    place, run = Workspace.at(workspace), run or None
     selection = Selection(fold, candidate or None, symbol or None)
-    return _conduct(workspace, workers, lambda pipeline: pipeline.retry(run or None, selection))
+    _, manifest = Pipeline(mend(place)).to_retry(run)
+    dask = manifest.experiment(place).spec.run.dask
+    finish = _conduct(place, workers, dask, lambda pipeline: pipeline.retry(run, selection))
+    # A night's report would go on showing the failure that this has repaired.
+    latest = find_run(place, finish.experiment).run_id == finish.run_id
+    if latest and report_path(place, finish.experiment).exists():
+        finish = _reported(place, finish)
+    return _judged(finish)
 
 
 @flow(name="walkfold-ingest", persist_result=False)
@@ -85,27 +126,42 @@ def ingest_flow(
     return PrefectRunner().step("ingest", work).version
 
 
-def _conduct(path: str | None, workers: int | None, action: Callable[[Pipeline], Finish]) -> Finish:
-    observer, workspace = OBSERVER.get(Observer()), Workspace.at(path)
-    observer.runner = PrefectRunner()
+def _run(path: str, workspace: Workspace, workers: int | None, forecast: bool) -> Finish:
+    experiment = load_experiment(path)
+    dask = experiment.spec.run.dask
+    return _conduct(workspace, workers, dask, lambda pipeline: pipeline.run(experiment, forecast))
+
+
+def _conduct(
+    workspace: Workspace,
+    workers: int | None,
+    dask: str | None,
+    action: Callable[[Pipeline], Finish],
+) -> Finish:
+    observer = OBSERVER.get(Observer())
+    observer.runner = PrefectRunner(dask)
     finish = action(Pipeline(workspace, observer.runner, observer.progress, workers))
-    _publish(workspace, finish)
-    if finish.status != "complete" or not finish.succeeded:
-        cause = " ".join(finish.notes) or f"{finish.cells_failed:,} cells failed."
-        cure = f"`walkfold status {finish.run_id}` gives the causes."
-        raise PartialRun(f"Run {finish.run_id} is {finish.status}. {cause} {cure}", finish)
+    publish_leaderboard(workspace, finish.run_id, finish.experiment)
     return finish
 
 
-def _publish(workspace: Workspace, finish: Finish) -> None:
-    record = FolderRecord(workspace.run(finish.run_id))
-    [verdict] = record.get("verdicts").to_pylist()
-    # A key takes only a-z, 0-9 and dashes.
-    slug = re.sub("[^a-z0-9]+", "-", finish.experiment.lower()).strip("-")
-    suffix = "" if slug == finish.experiment else f"-{digest_of(finish.experiment)[:6]}"
-    create_table_artifact(
-        record.get("leaderboard", _ARTIFACT_COLUMNS).slice(0, _ARTIFACT_ROWS).to_pylist(),
-        key=f"{slug}{suffix}-leaderboard".strip("-"),
-        description=f"Run {finish.run_id}: **{verdict['verdict']}**. "
-        f"`walkfold report {finish.run_id}` writes its report.",
-    )
+def _reported(workspace: Workspace, finish: Finish) -> Finish:
+    """The run is stored by now, so a report that fails is one more fault and hides no other."""
+    runner = OBSERVER.get(Observer()).runner or PrefectRunner()
+    try:
+        runner.step("report", partial(publish_report, workspace, finish.run_id, finish.experiment))
+    except Exception as error:
+        note = f"The report was not written: {type(error).__name__}: {error}."
+        return replace(finish, succeeded=False, notes=(*finish.notes, note))
+    return finish
+
+
+def _judged(finish: Finish) -> Finish:
+    """Prefect would call a flow run that returns Completed, whatever became of its tasks."""
+    if finish.status == "complete" and finish.succeeded:
+        return finish
+    said = [f"Run {finish.run_id} is {finish.status}.", *finish.notes]
+    if n := finish.cells_failed:
+        cells = "1 cell" if n == 1 else f"{n:,} cells"
+        said.append(f"{cells} failed; `walkfold status {finish.run_id}` gives the causes.")
+    raise PartialRun(" ".join(said), finish)

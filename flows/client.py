@@ -24,11 +24,11 @@ _PATIENCE_SECONDS = 30
 def client_of(connection: Connection) -> Iterator[None]:
     own: dict[Any, Any] = {}
     if address := connection.address:
-        own = {settings.PREFECT_API_URL: address.api, settings.PREFECT_API_KEY: None}
-        own[settings.PREFECT_API_AUTH_STRING] = address.password
+        own = {getattr(settings, name): value for name, value in address.settings.items()}
+        own[settings.PREFECT_API_KEY] = None
     with settings.temporary_settings(own), _quiet():
-        if connection.temporary:
-            connection.temporary.wait()
+        if connection.server:
+            connection.server.wait()
         elif not address:
             _check_reachable()
         try:

@@ -23,7 +23,7 @@ def launch(
         from walkfold.flows import backtest
         from walkfold.flows.client import client_of, wait_until_recorded
 
-        if connection.temporary:
+        if connection.server:
             from walkfold.tasks.warm import warm_up
 
             warm_up()
@@ -43,6 +43,6 @@ def launch(
             raise
         finally:
             backtest.OBSERVER.reset(token)
-            if connection.temporary and (runner := observer.runner):
+            if connection.server and (runner := observer.runner):
                 progress("recording", 0, 0)
                 wait_until_recorded(connection, UUID(runner.flow_run_id), runner.task_runs)

@@ -19,6 +19,7 @@ from walkfold.storage.workspace import Workspace
 from walkfold.tasks import lifeline
 
 HOST = "127.0.0.1"
+PASSWORD_FILE = "password"
 _START_SECONDS = 180
 
 _ALWAYS = {
@@ -38,6 +39,15 @@ _TEMPORARY = {
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
     "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
 }
+_STANDING = {
+    # Prefect would unpack its UI into its own package folder, which may be read-only.
+    "PREFECT_SERVER_UI_STATIC_DIRECTORY": "ui",
+    # Relative, so that the UI also works as `localhost` and through an SSH tunnel.
+    "PREFECT_SERVER_UI_API_URL": "/api",
+    "PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": "2",
+    # Or a year of nights would leave a million task runs. Prefect's default keeps 90 days.
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,15 @@ class Address:
     @property
     def api(self) -> str:
         return f"{self.origin}/api"
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """What a client needs, by the names of Prefect's settings and environment variables."""
+        return {
+            "PREFECT_API_URL": self.api,
+            "PREFECT_UI_URL": self.origin,
+            "PREFECT_API_AUTH_STRING": self.password,
+        }
 
 
 @dataclass(frozen=True)
@@ -79,6 +98,26 @@ def new_password() -> str:
     return f"walkfold:{secrets.token_urlsafe(24)}"
 
 
+def standing_password(workspace: Workspace) -> str:
+    """Made once, so that a browser stays signed in when `serve` restarts."""
+    path = workspace.folder("prefect") / PASSWORD_FILE
+    path.touch(0o600)
+    path.chmod(0o600)  # a copy of the workspace may have lost it
+    if not (password := path.read_text().strip()):
+        path.write_text(f"{(password := new_password())}\n")
+    return password
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        raise WalkfoldError(
+            f"The Prefect server cannot listen on {HOST}:{port}: {os.strerror(error.errno or 0)}. "
+            "Choose another --port, or set PREFECT_API_URL to use a Prefect server that is there."
+        ) from None
+
+
 @contextmanager
 def start_server(
     workspace: Workspace, temporary: bool, port: int = 0, password: str | None = None
@@ -86,15 +125,16 @@ def start_server(
     """Its database is the workspace's, so `serve` shows the runs of temporary servers too."""
     home = workspace.folder("prefect")
     log = home / "server.log"
-    with socket.create_server((HOST, port)) as listener, log.open("wb") as output:
+    listener = _listen(port)
+    with suppress(FileNotFoundError):  # a restart must not erase why the last server died
+        log.replace(home / "server.previous.log")
+    with listener, log.open("wb") as output:
         address = Address(listener.getsockname()[1], password or new_password())
         # The user's own Prefect settings are for their server, and could open this one up.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("PREFECT_")}
-        settings = {
+        settings = address.settings | {
             "PREFECT_HOME": str(home),
             "PREFECT_SERVER_API_AUTH_STRING": address.password,
-            "PREFECT_API_AUTH_STRING": address.password,
-            "PREFECT_API_URL": address.api,
             "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": address.origin,
         }
         process = lifeline.spawn(
@@ -102,7 +142,7 @@ def start_server(
             [listener.fileno(), "temporary" if temporary else "standing"],
             pass_fds=[listener.fileno()],
             cwd=home,
-            env=inherited | _ALWAYS | settings | (_TEMPORARY if temporary else {}),
+            env=inherited | _ALWAYS | settings | (_TEMPORARY if temporary else _STANDING),
             stdout=output,
             stderr=output,
         )
