@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import io
 import logging
 import os
 import signal
@@ -283,6 +284,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     # Threads are walkfold's own, one for each core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger("walkfold").addHandler(logging.StreamHandler())
     logging.getLogger("walkfold").propagate = False

@@ -48,7 +48,9 @@ class Workload:
         open_ = close * (1 + rng.normal(0, daily / 4, close.size))
         frame = pd.DataFrame(
             {
-                "date": np.tile(pd.date_range("2010-01-04", periods=self.bars, freq=freq), shape[0]),
+                "date": np.tile(
+                    pd.date_range("2010-01-04", periods=self.bars, freq=freq), shape[0]
+                ),
                 "symbol": np.repeat([f"S{i:04}" for i in range(self.symbols)], self.bars),
                 "open": open_,
                 "high": np.maximum(open_, close) * (1 + rng.random(close.size) * daily),
@@ -135,7 +137,7 @@ WORKLOADS = {
             bars=1_410,
             folds=5,
             test_size=None,
-            grid=dict.fromkeys(["alpha", "l1_ratio"], [0.1, 0.3, 0.5, 0.7, 0.9]),
+            grid={name: [0.1, 0.3, 0.5, 0.7, 0.9] for name in ("alpha", "l1_ratio")},
             columns=("open", "high", "low", "close", "volume", "value"),
         ),
     )

@@ -48,6 +48,7 @@ class Candidate:
     # Candidates with one `shares` differ only in their number of trees, and can share a fit.
     shares: int | None = None
     trees: int = 0
+    train_scores: bool = True
 
     @property
     def baseline(self) -> bool:

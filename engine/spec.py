@@ -121,6 +121,8 @@ class Estimated(Section):
     @field_validator("estimator")
     @classmethod
     def _name_or_object(cls, estimator: Any) -> Any:
+        if isinstance(estimator, type):
+            raise ValueError("must be an object, not a class: add ()")
         if not isinstance(estimator, str) and not hasattr(estimator, "fit"):
             raise ValueError('must be a name such as "ridge", or an import path')
         return estimator
@@ -143,6 +145,7 @@ class Model(Estimated):
     pooled: bool = False
     features: Features | None = None
     repeats: Bars1 = 1
+    train_scores: bool = True
     residual: Residual | None = None
 
     @property

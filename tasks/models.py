@@ -1,9 +1,9 @@
 """Turns an experiment's models into checked candidates."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import version
-from inspect import isclass
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +86,7 @@ def _recipe(part: Estimated, folder: Path, place: str) -> Recipe:
     if not isinstance(name, str):
         import cloudpickle
 
-        pickled = cloudpickle.dumps(name() if isclass(name) else name)
+        pickled = cloudpickle.dumps(name)
         key = digest_of(pickled.hex())
         return Recipe(type(name).__name__, source_key=key, pickled=pickled)
     if name in ("naive", "drift"):
@@ -109,69 +109,84 @@ def _expand(
     workers: Workers,
     place: str,
 ) -> Iterator[Candidate]:
+    """Adds the model's features to `features`, unless an earlier model has the same."""
     recipe = _recipe(model, folder, place)
     second = _recipe(model.residual, folder, f"{place}, residual") if model.residual else None
     varied = combinations(model, recipe.path, spec.run.seed, place)
-    splits = [_by_stage(model, params, place) for params in varied]
-    penalties = [None if second else penalty_of(recipe.path, own, place) for own, _ in splits]
+    owns, residuals = zip(*(_by_stage(model, params, place) for params in varied), strict=True)
+    penalties = [None if second else penalty_of(recipe.path, own, place) for own in owns]
+    untuned = [own for own, penalty in zip(owns, penalties, strict=True) if not penalty]
+    traits, rest = (
+        _examined(recipe, untuned, workers, place),
+        _examined(second, residuals, workers, place),
+    )
+    _refuse_misfit(spec, model, traits, rest, place)
 
-    def examined(recipe: Recipe, settings: list[dict[str, Any]]) -> Traits:
-        if not settings:
-            return Traits(False, {})
-        traits: Traits = workers.check(
-            place, examine, recipe, settings, place, timeout=IMPORT_SECONDS
-        )
-        return traits
+    inputs = None if traits.forecaster else spec.features_of(model)
+    if inputs and inputs not in features:
+        features.append(inputs)
+    template = Candidate(
+        id="",
+        model=model.label,
+        method="forecaster" if traits.forecaster else "regressor",
+        design=features.index(inputs) if inputs else None,
+        scale=model.scale,
+        pooled=model.pooled,
+        train_scores=model.train_scores,
+        residual_lags=model.residual.lags if model.residual else None,
+    )
+    setup = [inputs and inputs.model_dump(exclude_defaults=True), model.scale, model.pooled]
+    tuned_code = key_of(setup, _tuned_versions()) if any(penalties) else 0
+    code = key_of(
+        [setup, model.train_scores, template.residual_lags, traits.versions, rest.versions],
+        [(each.path, each.source_key) for each in (recipe, second) if each],
+    )
+    for params, own, residual, penalty in zip(varied, owns, residuals, penalties, strict=True):
+        family = candidate_id(model.label, params)
+        for seed in range(spec.run.seed, spec.run.seed + model.repeats):
+            made: dict[str, Any]
+            if penalty:
+                made = {
+                    "method": "tuned",
+                    "penalty": penalty,
+                    "key": key_of(tuned_code, vars(penalty)),
+                }
+            else:
+                made = {"stage": Stage(recipe, own), "key": key_of(code, seed, own, residual)}
+            if second:
+                made["residual"] = Stage(second, residual)
+            elif can_share(recipe.path, own):
+                made["shares"] = key_of(code, seed, own | {"n_estimators": None})
+                made["trees"] = own.get("n_estimators", _DEFAULT_TREES)
+            yield replace(
+                template,
+                id=candidate_id(model.label, params | {"seed": seed})
+                if model.repeats > 1
+                else family,
+                family=family,
+                seed=seed,
+                params=own | {RESIDUAL + name: value for name, value in residual.items()},
+                **made,
+            )
 
-    untuned = [own for (own, _), penalty in zip(splits, penalties, strict=True) if not penalty]
-    if any("relative_alpha" in own for own in untuned) and recipe.path in FAMILIES:
+
+@cache
+def _tuned_versions() -> list[str]:
+    return [version("numba"), version("numpy")]
+
+
+def _examined(
+    recipe: Recipe | None, settings: Sequence[dict[str, Any]], workers: Workers, place: str
+) -> Traits:
+    if not recipe or not settings:
+        return Traits(forecaster=False, versions={})
+    if recipe.path in FAMILIES and any("relative_alpha" in params for params in settings):
         raise WalkfoldError(
             f"{place}: `relative_alpha` works only on the tuned path, and a residual model or "
             "another parameter sends this fit to scikit-learn. Use `alpha`."
         )
-    traits = examined(recipe, untuned)
-    rest = examined(second, [params for _, params in splits]) if second else Traits(False, {})
-    _refuse_misfit(spec, model, traits, rest, place)
-    design, inputs = None, None
-    if not traits.forecaster:
-        own_features = spec.features_of(model)
-        features += [own_features] * (own_features not in features)
-        design, inputs = (
-            features.index(own_features),
-            own_features.model_dump(exclude_defaults=True),
-        )
-    lags = model.residual.lags if model.residual else None
-    if lags and 0 in lags and spec.target.horizons == (0,):
-        raise WalkfoldError(f"{place}: at horizon 0, residual lag 0 is the answer; start at 1.")
-    common = [inputs, model.scale, model.pooled]
-    compiler = version("numba") if any(penalties) else None
-
-    for params, (own, residual), penalty in zip(varied, splits, penalties, strict=True):
-        for seed in range(spec.run.seed, spec.run.seed + model.repeats):
-            code = [recipe.path, recipe.source_key, traits.versions, seed]
-            code += (
-                [second.path, second.source_key, rest.versions, residual, lags] if second else []
-            )
-            shares = not second and can_share(recipe.path, own)
-            others = {name: value for name, value in own.items() if name != "n_estimators"}
-            yield Candidate(
-                candidate_id(model.label, params | ({"seed": seed} if model.repeats > 1 else {})),
-                model.label,
-                "tuned" if penalty else "forecaster" if traits.forecaster else "regressor",
-                own | {RESIDUAL + name: value for name, value in residual.items()},
-                key_of(common, vars(penalty), compiler) if penalty else key_of(common, code, own),
-                design,
-                model.scale,
-                model.pooled,
-                seed,
-                candidate_id(model.label, params),
-                penalty,
-                None if penalty else Stage(recipe, own),
-                Stage(second, residual) if second else None,
-                lags,
-                key_of(common, code, others) if shares else None,
-                own.get("n_estimators", _DEFAULT_TREES) if shares else 0,
-            )
+    traits: Traits = workers.check(place, examine, recipe, settings, place, timeout=IMPORT_SECONDS)
+    return traits
 
 
 def _by_stage(
@@ -199,6 +214,8 @@ def _refuse_misfit(
             f"{place} is a regressor, which needs each bar's features, so it cannot use `origin = "
             '"fixed"`. Remove the model, or that key.'
         )
+    if model.residual and 0 in (model.residual.lags or ()) and spec.target.horizons == (0,):
+        raise WalkfoldError(f"{place}: at horizon 0, residual lag 0 is the answer; start at 1.")
     if rest.forecaster:
         raise WalkfoldError(f"{place}: the `residual` model must be a regressor.")
     if not traits.forecaster:

@@ -49,7 +49,10 @@ def folds(work: SimpleNamespace, n: int, width: int = 1) -> list[tuple[slice, sl
     n //= width
     size = work.test_size or n // (work.folds + 1)
     return [
-        (slice(0, (start - work.horizons + 1) * width), slice(start * width, (start + size) * width))
+        (
+            slice(0, (start - work.horizons + 1) * width),
+            slice(start * width, (start + size) * width),
+        )
         for start in range(n - work.folds * size, n, size)
     ]
 

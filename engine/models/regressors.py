@@ -102,7 +102,8 @@ def _learn(
             stages = boosters.fit_staged(estimator, x, fitted, x_test, trees)
         else:
             estimator.fit(x.copy("K"), fitted)
-            stages = [(estimator.predict(x.copy("K")), estimator.predict(x_test.copy("K")), None)]
+            train = estimator.predict(x.copy("K")) if candidate.train_scores else fitted * np.nan
+            stages = [(train, estimator.predict(x_test.copy("K")), None)]
         results.append(
             [
                 _Learned(

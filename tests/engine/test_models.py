@@ -75,6 +75,15 @@ def test_regressors_equal_their_libraries_also_where_tree_counts_share_a_fit():
         np.testing.assert_allclose(weights[name], expected, rtol=1e-5)
 
 
+def test_training_scores_can_be_left_out():
+    model = {"estimator": "sklearn.neighbors.KNeighborsRegressor"}
+    models = {"with": model, "without": model | {"train_scores": False}}
+    mse = walkfold.backtest(walks(1, 200), models).scores.groupby(["part", "candidate"]).mse.mean()
+    assert mse["test", "with"] == mse["test", "without"]
+    assert mse["train", "with"] > 0
+    assert np.isnan(mse["train", "without"])
+
+
 def test_no_estimator_stops_early_on_a_shuffled_split_or_takes_more_than_one_thread():
     def built(name, **params):
         return new_estimator(Stage(Recipe(SHORT_NAMES[name]), params), seed=3)
