@@ -1,9 +1,17 @@
 """The experiment: what to forecast, from what, with which models, on which folds."""
 
 from typing import Annotated, Any, Literal, Self
+from unicodedata import normalize
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from walkfold.engine.features.spec import Bars1, Features, Lag
 from walkfold.engine.lengths import Duration, Gap, Length, Moment, ShareOrMoment
@@ -14,10 +22,11 @@ Kind = Literal["return", "log_return", "close"]
 Metric = Literal["skill", "skill_vs_drift", "r2", "ic", "hit_rate", "mse", "rmse", "mae", "mape"]
 LOWER_IS_BETTER = ("mse", "rmse", "mae", "mape")
 
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+# An accent may be typed as one character or as two, and symbols are stored with one.
+Name = Annotated[
+    str, Field(min_length=1, max_length=200), AfterValidator(lambda s: normalize("NFC", s))
 ]
+_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 _SCHEME_KEYS = {
     "walk_forward": {"train", "test", "step", "window", "anchor", "gap"},
@@ -29,9 +38,9 @@ _SCHEME_KEYS = {
 
 
 class Data(ReadOptions):
-    sources: Names
+    sources: Annotated[tuple[str, ...], _ONE_OR_MORE]
     dataset: Name | None = None
-    symbols: Names | None = None
+    symbols: Annotated[tuple[Name, ...], _ONE_OR_MORE] | None = None
     start: Moment | None = None
     end: Moment | None = None
     adjust: bool = True

@@ -10,6 +10,8 @@ from walkfold.engine.bars import DAY, PRICES, Bars, Finding, as_text
 
 # Of each kind, for each symbol.
 MAX_FINDINGS = 10
+# What `inspect` finds, as opposed to what happens while reading or merging.
+KINDS = ("similar_symbol", "non_positive", "high_below_low", "gap", "spike", "split", "unfinished")
 # The lunar new year closes some exchanges for this many weekdays.
 _LONGEST_HOLIDAY = 6
 

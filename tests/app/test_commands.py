@@ -47,6 +47,12 @@ def test_ingest_says_what_it_did_in_any_locale(project):
     assert project.sql("SELECT DISTINCT symbol FROM bars").symbol.tolist() == ["日経"]
 
 
+def test_a_symbol_is_found_however_its_accent_is_typed():
+    frame = walks(2, 200).replace({"S0": "Nestl\u00e9"})
+    results = walkfold.backtest(frame, data={"symbols": "Nestle\u0301"})
+    assert set(results.scores.symbol) == {"Nestl\u00e9"}
+
+
 def test_progress_shows_on_a_terminal(project):
     project.write("prices.csv", walks())
     project.define()
