@@ -30,7 +30,7 @@ def publish_leaderboard(workspace: Workspace, run_id: str, experiment: str) -> N
     create_table_artifact(
         [{name: _shown(row[name]) for name in _COLUMNS} for row in rows],
         key=_key(experiment, "leaderboard"),
-        description=f"Run {run_id}: **{verdict['verdict']}**.",
+        description=f"**{verdict['verdict'].capitalize()}** in run {run_id}.",
     )
 
 
@@ -44,7 +44,8 @@ def publish_report(workspace: Workspace, run_id: str, experiment: str) -> None:
         path.as_uri(),
         link_text=str(path),
         key=_key(experiment, "report"),
-        description=f"The latest report of this experiment is `{path}`. "
+        description="The latest HTML report. A browser follows no link from a page to a file, so "
+        f"paste this into its address bar: `{path.as_uri()}`. The next run replaces it; "
         f"`walkfold report {run_id}` writes this run's again.",
     )
 

@@ -11,11 +11,11 @@ import httpx
 from prefect import settings
 from prefect.client.orchestration import get_client
 from prefect.events.worker import EventsWorker
-from prefect.logging.configuration import setup_logging
-from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
+from prefect.logging.handlers import APILogWorker
 
 from walkfold.engine.errors import WalkfoldError
 from walkfold.flows.connection import Connection
+from walkfold.flows.logs import quiet
 
 _PATIENCE_SECONDS = 30
 
@@ -26,13 +26,18 @@ def client_of(connection: Connection) -> Iterator[None]:
     if address := connection.address:
         own = {getattr(settings, name): value for name, value in address.settings.items()}
         own[settings.PREFECT_API_KEY] = None
-    with settings.temporary_settings(own), _quiet():
+    with settings.temporary_settings(own), quiet():
         if connection.server:
             connection.server.wait()
         elif not address:
             _check_reachable()
         try:
             yield
+        except httpx.HTTPError as error:
+            raise WalkfoldError(
+                f"The Prefect API stopped answering ({type(error).__name__}). `walkfold status` "
+                "shows whether the run was stored; if not, run again: finished cells are reused."
+            ) from None
         finally:
             EventsWorker.drain_all(timeout=_PATIENCE_SECONDS)
             APILogWorker.drain_all(timeout=_PATIENCE_SECONDS)
@@ -49,27 +54,6 @@ def _check_reachable() -> None:
                 f"({type(error).__name__}). Start it, check its password, or unset "
                 "PREFECT_API_URL; `--direct` runs without Prefect."
             ) from None
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Prefect's lines and tracebacks go to its UI. The terminal gets walkfold's own."""
-    setup_logging()
-    loggers = map(logging.getLogger, ("", "prefect", "prefect.flow_runs", "prefect.task_runs"))
-    consoles = {
-        h for each in loggers for h in each.handlers if isinstance(h, PrefectConsoleHandler)
-    }
-
-    def nothing(_: logging.LogRecord) -> bool:
-        return False
-
-    for console in consoles:
-        console.addFilter(nothing)
-    try:
-        yield
-    finally:
-        for console in consoles:
-            console.removeFilter(nothing)
 
 
 def wait_until_recorded(connection: Connection, flow_run_id: UUID, tasks: int) -> None:

@@ -77,14 +77,16 @@ class Cluster:
                 answer: list[Outcome] | Lacking = self._client.submit(
                     cluster_worker.evaluate_here, self._run, *large, rest, pure=False, **prefer
                 ).result()
+                if not isinstance(answer, Lacking):
+                    return answer
+                with suppress(OSError):  # that worker has died, and the next will ask for itself
+                    self._send(answer, large)
             except KilledWorker:
                 return job.failed("Crash: every Dask worker that took this task died")
+            except WalkfoldError:
+                raise
             except Exception as error:
                 raise self._explained(error) from error
-            if not isinstance(answer, Lacking):
-                return answer
-            with suppress(OSError):  # that worker has died, and the next will ask for itself
-                self._send(answer, large)
             prefer = {"workers": [answer.worker], "allow_other_workers": True}
         return job.failed("Crash: no Dask worker lived long enough to take this task's data")
 

@@ -36,9 +36,12 @@ class Deployments:
             (nightly_flow, safe_name(spec.name), common | {"experiment": str(path)}, spec.schedule)
             for path, spec in specs.items()
         ]
+        # Blank and not absent, so that the UI's form shows boxes to type in.
+        blanks = dict.fromkeys(("run", "candidate", "symbol"), "")
+        wanted.append((retry_flow, "retry", common | blanks, None))
         self.parameters = {
             self._ensure(found, flow, name, parameters, schedule): parameters
-            for flow, name, parameters, schedule in [*wanted, (retry_flow, "retry", common, None)]
+            for flow, name, parameters, schedule in wanted
         }
         for unserved in set(found.values()) - set(self.parameters):
             self._client.delete_deployment(unserved)  # its waiting runs go too; its past runs stay

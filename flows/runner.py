@@ -63,7 +63,7 @@ def _failure(job: Job, outcome: Outcome) -> State[None] | None:
         return None
     note, symbol = outcome.notes[failed[0]], job.study.panel.bars.symbols[failed[0]]
     if note.traceback:
-        get_run_logger().error("%s: %s", symbol, note.traceback)
+        get_run_logger().error("%s: %s\n\n%s", symbol, note.error, note.traceback)
     return Failed(
         message=f"{len(failed)} of {len(job.symbols)} symbols failed. {symbol}: {note.error}"
     )

@@ -1,7 +1,6 @@
 """A real Dask scheduler and two workers, on loopback and in a folder of their own."""
 
 import os
-import subprocess
 import sys
 from collections import Counter
 from importlib.metadata import version
@@ -12,8 +11,10 @@ from distributed import Client
 
 from walkfold.engine.errors import WalkfoldError
 from walkfold.flows import cluster
+from walkfold.flows.runner import PrefectRunner
+from walkfold.tasks.workers import Workers
 
-# It needs no file, and the test takes its own away before the workers could look for it.
+# It waits at a gate that only the workers know of, and with alpha 13 it crashes in fold 2.
 MINE = """
 import os
 import time
@@ -106,7 +107,6 @@ def test_results_equal_a_direct_run_and_data_travels_once_though_a_worker_dies(
 ):
     describe(site, dask.address)
     shut = dask.site.write("shut", "")
-    # The workers are given no way to Prefect, and the run's folder is gone while they fit.
     run = site.start("run", "experiment.toml", env=standing.environment)
     site.until(lambda: len(dask.waiting()) == 2)
     source = (site.folder / "mine.py").rename(site.folder / "mine.hidden")
@@ -144,6 +144,7 @@ def test_a_fit_that_crashes_fails_its_own_cells_and_spares_the_dask_worker(site,
     assert dask.client.nthreads() == before
 
 
+@pytest.mark.slow
 def test_a_folds_data_is_released_when_the_fold_is_over(site, dask, standing):
     describe(site, dask.address)
     site.write("mine.py", MINE.replace('"shut").exists()', '"shut").exists() and len(X) > 500'))
@@ -164,6 +165,24 @@ def test_workers_drop_a_run_that_was_killed(site, dask):
     fits = site.until(dask.waiting)
     run.kill()
     site.until(lambda: dask.held() == [[], []] and not any(map(site.is_alive, fits)))
+
+
+@pytest.mark.slow
+def test_a_task_that_dask_gives_up_on_fails_only_its_cells(site, standing, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
+    own = Dask(site)
+    own.two_workers()
+    own.client.close()
+    describe(site, own.address)
+    shut = site.write("shut", "")
+    run = site.start("run", "experiment.toml", env=standing.environment)
+    site.until(own.waiting)[0].parent().kill()
+    shut.unlink()
+    assert run.wait(240) == 1, run.said()
+    assert set(site.sql("FROM failures").error) == {
+        "Crash: every Dask worker that took this task died"
+    }
+    assert site.sql("FROM runs").cells_computed[0] >= 60 - 4 * 2  # at most four tasks are out
 
 
 @pytest.mark.slow
@@ -204,10 +223,8 @@ def test_a_scheduler_that_is_down_or_has_no_workers_is_named(site, monkeypatch):
         cluster.Cluster(f"tcp://127.0.0.1:{site.free_port()}")
 
 
-def test_without_the_extra_the_error_says_how_to_install_it(site, standing):
-    describe(site, f"tcp://127.0.0.1:{site.free_port()}")
-    script = "import sys; sys.modules['prefect_dask'] = None; import walkfold.__main__"
-    command, env = [sys.executable, "-c", script, "run", "experiment.toml"], standing.environment
-    done = subprocess.run(command, cwd=site.folder, env=os.environ | env, capture_output=True)
-    assert done.returncode == 2
-    assert b"--extra dask" in done.stderr
+def test_without_the_extra_the_error_says_how_to_install_it(site, monkeypatch):
+    monkeypatch.delitem(sys.modules, "walkfold.flows.cluster")
+    monkeypatch.setitem(sys.modules, "prefect_dask.client", None)
+    with pytest.raises(WalkfoldError, match="--extra dask"):
+        PrefectRunner(f"tcp://127.0.0.1:{site.free_port()}").capacity(Workers(1))

@@ -23,6 +23,7 @@ def test_a_failed_fold_is_recorded_as_failed_and_a_retry_repairs_it(site):
     [(message,)] = site.recorded("SELECT message FROM task_run_state WHERE type = 'FAILED'")
     assert message == "2 of 2 symbols failed. S0: ValueError: the moon is wrong"
     assert site.recorded("SELECT 1 FROM log WHERE message LIKE '%moody.py%the moon is wrong%'")
+    assert not site.recorded("SELECT 1 FROM log WHERE message LIKE '%Completed()%'")
     [(key, board)] = site.recorded("SELECT key, data FROM artifact WHERE type = 'table'")
     assert key == "test-leaderboard"
     assert "ridge(alpha=1000)" in board
@@ -73,6 +74,7 @@ def python(site, script, env=None):
     return done
 
 
+@pytest.mark.slow
 def test_python_can_run_twice_on_two_temporary_servers(site):
     script = """
         import walkfold

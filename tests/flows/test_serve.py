@@ -114,6 +114,7 @@ def test_a_run_whose_process_is_killed_is_crashed_with_its_task_runs(site, serve
     site.until(lambda: not running() and not any(map(site.is_alive, below)))
 
 
+@pytest.mark.slow
 def test_cancelling_in_the_ui_stops_the_run(site, serve, webhook):
     site.write("hang", "")
     night = serve.api.start("cancelled")
