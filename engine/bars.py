@@ -51,8 +51,12 @@ class Bars:
     @cached_property
     def period(self) -> int:
         """The usual time from one bar of a symbol to its next; 0 if no symbol has two."""
-        steps = np.delete(np.diff(self.ts), self.offsets[1:-1] - 1)
-        return int(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0
+        steps, middle = np.diff(self.ts), (len(self) - len(self.symbols) - 1) // 2
+        if middle < 0:
+            return 0
+        steps[self.offsets[1:-1] - 1] = np.iinfo(np.int64).max  # from one symbol to the next
+        steps.partition(middle)
+        return int(steps[middle])
 
     def where(self, keep: Bools) -> "Bars":
         if keep.all():

@@ -26,16 +26,19 @@ def chunks_of(column: Column) -> list[Column]:
     return [chunk for chunk in chunks if len(chunk)]
 
 
-def to_numpy(column: Column, dtype: DTypeLike, null: float = 0) -> NDArray[Any]:
-    """A copy of a column whose values are laid out as `dtype`."""
-    parts = [
-        np.frombuffer(chunk.buffers()[1], dtype, chunk.offset + len(chunk))[chunk.offset :]
-        for chunk in chunks_of(column)
-    ]
-    values = np.concatenate(parts) if parts else np.empty(0, dtype)
-    if column.null_count:
-        values[to_mask(column.is_null())] = null
+def view_of(chunk: Column, dtype: DTypeLike, null: float = 0) -> NDArray[Any]:
+    """Of an array whose values are laid out as `dtype`. With nulls to replace, it is a copy."""
+    values = np.frombuffer(chunk.buffers()[1], dtype, chunk.offset + len(chunk))[chunk.offset :]
+    if chunk.null_count:
+        values = values.copy()
+        values[to_mask(chunk.is_null())] = null
     return values
+
+
+def to_numpy(column: Column, dtype: DTypeLike, null: float = 0) -> NDArray[Any]:
+    """Always a copy."""
+    parts = [view_of(chunk, dtype, null) for chunk in chunks_of(column)]
+    return np.concatenate(parts) if parts else np.empty(0, dtype)
 
 
 def to_mask(column: Column) -> Bools:

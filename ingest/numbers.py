@@ -17,6 +17,7 @@ from walkfold.ingest.arrow import (
     matches,
     to_mask,
     to_numpy,
+    view_of,
 )
 from walkfold.ingest.table import Table
 
@@ -129,16 +130,18 @@ def parse_numbers(column: Column, decimal: str) -> tuple[Floats, Bools]:
     # By chunks, so that one odd cell among millions slows only its neighbours.
     for chunk in chunks_of(column):
         rows = slice(start, start + len(chunk))
-        values[rows], spoilt[rows] = _parse_chunk(chunk, decimal)
+        values[rows], odd = _parse_chunk(chunk, decimal)
+        values[rows][np.isinf(values[rows])] = np.nan  # while the chunk is in the cache
+        if odd is not None:
+            spoilt[rows] = odd
         start = rows.stop
-    values[np.isinf(values)] = np.nan
     return values, spoilt
 
 
-def _parse_chunk(chunk: Column, decimal: str) -> tuple[Floats, Bools | bool]:
+def _parse_chunk(chunk: Column, decimal: str) -> tuple[Floats, Bools | None]:
     if is_number(chunk) or decimal == ".":
         try:
-            return to_numpy(chunk.cast(pa.float64(), safe=False), np.float64, np.nan), False
+            return view_of(chunk.cast(pa.float64(), safe=False), np.float64, np.nan), None
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pass
     chunk = chunk.cast(pa.string())

@@ -34,9 +34,10 @@ def read(documents: Sequence[Document], options: ReadOptions) -> Reading:
         return [(table.name, read_table(table, stem, options)) for stem, table in tables]
 
     size = sum(len(d.content) for d in documents if isinstance(d.content, bytes)) / len(documents)
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8) if size > _THREADED_BYTES else 1)
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    each = pool.map if size > _THREADED_BYTES and len(documents) > 1 else map
     try:
-        named = [pair for pairs in pool.map(read_one, documents) for pair in pairs]
+        named = [pair for pairs in each(read_one, documents) for pair in pairs]
     finally:
         pool.shutdown(cancel_futures=True)
     _check_sizes(named)

@@ -6,7 +6,6 @@ quarter of its time.
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -17,13 +16,20 @@ from numpy.typing import NDArray
 from walkfold.engine.arrays import Bools, Ints, offsets_of
 from walkfold.engine.lengths import to_ts
 
-
-@cache
-def _dtype(kind: pa.DataType) -> np.dtype[Any]:
-    letter = (
-        "f" if pa.types.is_floating(kind) else "u" if pa.types.is_unsigned_integer(kind) else "i"
+_ARRAYS, _TEXT = (pa.Array, pa.ChunkedArray), pa.string()
+# By id, as hashing a type builds its name.
+_DTYPES: dict[int, Any] = {
+    kind.id: dtype
+    for kind, dtype in (
+        (pa.bool_(), np.bool_),
+        (pa.int32(), np.int32),
+        (pa.int64(), np.int64),
+        (pa.timestamp("us"), np.int64),
+        (pa.uint64(), np.uint64),
+        (pa.float32(), np.float32),
+        (pa.float64(), np.float64),
     )
-    return np.dtype(f"{letter}{kind.byte_width}")
+}
 
 
 def _bits(flags: Bools) -> pa.Buffer:
@@ -31,9 +37,8 @@ def _bits(flags: Bools) -> pa.Buffer:
 
 
 def numbers(values: Any, kind: pa.DataType, valid: Bools | None = None) -> pa.Array:
-    flat = np.ravel(values)
-    boolean = kind == pa.bool_()
-    data = _bits(flat) if boolean else pa.py_buffer(np.ascontiguousarray(flat, _dtype(kind)))
+    flat = np.ascontiguousarray(values, _DTYPES[kind.id]).ravel()
+    data = _bits(flat) if flat.dtype == bool else pa.py_buffer(flat)
     mask = None if valid is None or valid.all() else _bits(valid)
     return pa.Array.from_buffers(kind, len(flat), [mask, data])
 
@@ -59,29 +64,30 @@ def lists(values: Any, offsets: Ints, kind: pa.DataType) -> pa.Array:
 
 def column(values: Any, kind: pa.DataType) -> pa.Array:
     """None and NaN become NULL, except inside the lists that a 2-D array's rows become."""
-    if isinstance(values, pa.Array | pa.ChunkedArray):
+    if isinstance(values, np.ndarray) and len(values):
+        if values.ndim == 2:
+            return lists(values, np.arange(len(values) + 1) * values.shape[1], kind)
+        return numbers(values, kind, values == values if values.dtype.kind == "f" else None)
+    if isinstance(values, _ARRAYS):
         return values
     if not len(values):
         return pa.nulls(0, kind)
-    if pa.types.is_list(kind):
-        if isinstance(values, np.ndarray):
-            return lists(values, np.arange(len(values) + 1) * values.shape[1], kind)
+    if isinstance(kind, pa.ListType):
         items = column(list(chain.from_iterable(values)), kind.value_type)
         return lists(items, offsets_of([len(value) for value in values]), kind)
-    if kind == pa.string():
+    if kind == _TEXT:
         return texts(values)
-    if isinstance(values, np.ndarray):
-        return numbers(values, kind, ~np.isnan(values) if values.dtype.kind == "f" else None)
     valid = np.array([value is not None and value == value for value in values], dtype=bool)
     plain = [to_ts(value) if isinstance(value, datetime) else value or 0 for value in values]
-    return numbers(np.array(plain, bool if kind == pa.bool_() else _dtype(kind)), kind, valid)
+    return numbers(np.array(plain, _DTYPES[kind.id]), kind, valid)
 
 
 def table(schema: pa.Schema, columns: Mapping[str, Any]) -> pa.Table:
-    arrays = [column(columns[field.name], field.type) for field in schema]
+    named = zip(schema.names, schema.types, strict=True)
+    arrays = [column(columns[name], kind) for name, kind in named]
     # A list is never NULL, and saying so makes it a quarter faster to write.
     fields = [
-        pa.field(name, array.type, nullable=not pa.types.is_list(array.type))
+        pa.field(name, kind := array.type, not isinstance(kind, pa.ListType))
         for name, array in zip(schema.names, arrays, strict=True)
     ]
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
@@ -102,10 +108,10 @@ def to_numpy(values: pa.Array | pa.ChunkedArray, null: float = np.nan) -> NDArra
     """A view where there is no NULL to replace."""
     values = whole(values)
     if not len(values):
-        return np.empty(0, _dtype(values.type))
+        return np.empty(0, _DTYPES[values.type.id])
     mask, data = values.buffers()
     span = slice(values.offset, values.offset + len(values))
-    flat = np.frombuffer(data, _dtype(values.type), span.stop)[span]
+    flat = np.frombuffer(data, _DTYPES[values.type.id], span.stop)[span]
     if not values.null_count:
         return flat
     valid = np.unpackbits(np.frombuffer(mask, np.uint8), bitorder="little")[span]
