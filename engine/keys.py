@@ -73,6 +73,7 @@ class Keyer:
             if index is not None:
                 design = study.designs[index]
                 columns = [study.matrix[i] for i in dict.fromkeys(design.columns.ravel())]
+                columns += [] if design.pacf_series is None else [design.pacf_series]
                 features = _by_row(closes, columns)
             rows = mixed(plain, features)
             self._rows[index] = (

@@ -22,6 +22,13 @@ from walkfold.storage.workspace import Workspace
 Sources = Callable[[DuckDBPyConnection, str], str]
 
 _ASKS_FOR_ALL = re.compile(r"\b(show|describe|information_schema|duckdb_\w+|sqlite_\w+|pragma)\b")
+# How a file tells its run. As a Hive partition is faster, but then a folder such as `fold=3`
+# above the workspace would overrule the column of that name.
+_BY_PARTITION = "run_id", "hive_partitioning = true, hive_types_autocast = false"
+_BY_FILE_NAME = (
+    "regexp_extract(filename, 'run_id=([^/]*)/[^/]*$', 1)",
+    "hive_partitioning = false, filename = true",
+)
 # Older clients can open such a file, and nothing is ever downloaded.
 SETTINGS: dict[str, Any] = {
     "storage_compatibility_version": "v1.0.0",
@@ -59,19 +66,15 @@ def file_sources(root: Path, run: Path | None = None, kinds: Collection[str] = (
         return re.sub(r"([\[*?])", r"[\1]", str(path))
 
     def source(_: DuckDBPyConnection, kind: str) -> str:
+        columns = ", ".join(f'"{name}"' for name in (schema.SHARED | schema.PER_RUN)[kind].names)
         if kind in schema.SHARED:
-            pattern = f"{literal(root / kind)}/*.parquet"
-            names, hive = schema.SHARED[kind].names, "false"
-        else:
-            own = run if kind in kinds else root / "runs/.empty"
-            folder = literal(own) if run and own else f"{literal(root)}/runs/*"
-            pattern = f"{folder}/*/{kind}{'-*' if kind in schema.DETAIL else ''}.parquet"
-            names, hive = (
-                ["run_id", *schema.PER_RUN[kind].names],
-                "true, hive_types_autocast = false",
-            )
-        listed = ", ".join(f'"{name}"' for name in names)
-        return f"SELECT {listed} FROM read_parquet({quoted(pattern)}, hive_partitioning = {hive})"
+            pattern = quoted(f"{literal(root / kind)}/*.parquet")
+            return f"SELECT {columns} FROM read_parquet({pattern}, hive_partitioning = false)"
+        own = run if kind in kinds else root / "runs/.empty"
+        folder = literal(own) if run and own else f"{literal(root)}/runs/*"
+        pattern = quoted(f"{folder}/*/{kind}{'-*' if kind in schema.DETAIL else ''}.parquet")
+        run_id, options = _BY_FILE_NAME if "=" in str(root) else _BY_PARTITION
+        return f"SELECT {run_id} AS run_id, {columns} FROM read_parquet({pattern}, {options})"
 
     return source
 
@@ -125,8 +128,10 @@ class Catalog:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self.connection.close()
+        if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None  # DuckDB swallows the one that Ctrl-C raised
 
 
 def _words(query: str) -> list[str]:
@@ -136,6 +141,11 @@ def _words(query: str) -> list[str]:
 @cache
 def _database() -> DuckDBPyConnection:
     return duckdb.connect(config=SETTINGS)
+
+
+def forget_database() -> None:
+    """Later catalogs get a new one."""
+    _database.cache_clear()
 
 
 def _new_connection() -> DuckDBPyConnection:
@@ -161,7 +171,7 @@ def link_catalog(workspace: Workspace) -> None:
         else:
             with publishing(path) as temporary:
                 _define_all(workspace, temporary)
-    except (duckdb.IOException, duckdb.ConnectionException, duckdb.BinderException) as error:
+    except duckdb.Error as error:
         logging.getLogger("walkfold").warning(
             "%s was not updated; the next command will try again. %s", path, error
         )
@@ -174,3 +184,4 @@ def _define_all(workspace: Workspace, path: Path) -> None:
     with Catalog(file_sources(workspace.root), duckdb.connect(path, config=SETTINGS)) as catalog:
         catalog.connection.begin()
         catalog.define(views()).connection.commit()
+        catalog.connection.execute("CHECKPOINT")  # on closing, a full disk would go unnoticed

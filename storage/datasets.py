@@ -134,8 +134,10 @@ def _map(keys: list[str], values: pa.Array, n: int) -> pa.Array:
 def _from_table(table: pa.Table) -> Bars:
     layout = json.loads(table.schema.metadata[b"walkfold"])
     extra = [name for name in layout["numbers"] if name not in FIELDS]
-    values = columns.to_numpy(columns.whole(table["extra"]).items).reshape(len(table), -1)
+    values = columns.to_numpy(columns.whole(table["extra"]).items)
+    values = values.reshape(len(table), len(extra))
     labels: Objects = np.array(columns.whole(table["labels"]).items.to_pylist(), dtype=object)
+    labels = labels.reshape(len(table), len(layout["labels"]))
     return Bars(
         tuple(layout["symbols"]),
         np.array(layout["offsets"], dtype=np.int64),
@@ -146,7 +148,7 @@ def _from_table(table: pa.Table) -> Bars:
             )
             for name in layout["numbers"]
         },
-        dict(zip(layout["labels"], labels.reshape(len(table), -1).T, strict=True)),
+        dict(zip(layout["labels"], labels.T, strict=True)),
         layout["aliases"],
     )
 

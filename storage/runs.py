@@ -10,10 +10,11 @@ from typing import Any
 
 from walkfold.engine.errors import WalkfoldError, suggest
 from walkfold.storage import schema
-from walkfold.storage.catalog import link_catalog, quoted
+from walkfold.storage.catalog import link_catalog
 from walkfold.storage.columns import table_of_rows
 from walkfold.storage.files import read_json, read_parquet, sync, write_json, write_parquet
 from walkfold.storage.record import FolderRecord
+from walkfold.storage.results import write_results
 from walkfold.storage.workspace import Workspace, details_of
 
 FINISHED = ("complete", "partial")
@@ -30,6 +31,10 @@ class Entry:
     experiment: str
     root_run_id: str
     status: str
+
+    @property
+    def finished(self) -> bool:
+        return self.status in FINISHED
 
 
 def now() -> datetime:
@@ -75,9 +80,14 @@ def work_of(workspace: Workspace, run_id: str) -> list[Path]:
     return [details_of(workspace.run(run_id)), details_of(staged), details_of(staged / "saved")]
 
 
+def is_pruned(workspace: Workspace, run_id: str) -> bool:
+    """Whether `gc` has dropped a finished run's cells."""
+    return not any(details_of(workspace.run(run_id)).glob("cells-*"))
+
+
 def reusable(workspace: Workspace, every: list[Entry], experiment: str) -> list[Path]:
     """The experiment's newest runs, any left unfinished, and each other experiment's latest."""
-    finished = [entry for entry in every if entry.status in FINISHED]
+    finished = [entry for entry in every if entry.finished]
     own = [entry.run_id for entry in finished if entry.experiment == experiment]
     others = {entry.experiment: entry.run_id for entry in finished}
     staged = sorted(folder.name for folder in (workspace.root / "staging").glob("2*"))
@@ -129,14 +139,14 @@ class Draft:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if error is not None and not self.workspace.run(self.run_id).exists():
-            failed = isinstance(error, Exception)
-            known = isinstance(error, WalkfoldError)
-            cause = (
-                (str(error) if known else f"{type(error).__name__}: {error}") if failed else None
-            )
-            with suppress(OSError):  # then the next writer marks it interrupted
-                _end(self.workspace, self.row, "failed" if failed else "interrupted", cause)
+        if error is None or self.workspace.run(self.run_id).exists():
+            return
+        stopped, known = _is_stop(error), isinstance(error, WalkfoldError)
+        cause = None if stopped else str(error) if known else f"{type(error).__name__}: {error}"
+        with suppress(OSError):  # then the next writer marks it interrupted
+            _end(self.workspace, self.row, "interrupted" if stopped else "failed", cause)
+        if stopped and isinstance(error, Exception):
+            raise KeyboardInterrupt from None
 
     def describe(self, manifest: Mapping[str, Any]) -> None:
         """What a retry or the next run needs to know."""
@@ -145,7 +155,7 @@ class Draft:
     def commit(self, row: Mapping[str, Any]) -> None:
         self.row |= {**row, "finished_at": now()}
         _write_ending(self.record, self.row)
-        self._write_results()
+        write_results(self.record, failures=bool(self.row["cells_failed"]))
         shutil.rmtree(self.checkpoints.run)
         _publish(self.workspace, self.record.run)
         for entry in entries(self.workspace) if any(self.record.run.parent.iterdir()) else ():
@@ -155,30 +165,11 @@ class Draft:
             ):
                 shutil.rmtree(self.workspace.staged(entry.run_id), ignore_errors=True)
 
-    def _write_results(self) -> None:
-        path = self.record.run / "results.duckdb"
-        present = set(self.record.names())
-        names = [name for name in schema.SUMMARY if name in present]
-        queries = {name: f"FROM {name}" for name in names}
-        queries["runs"] = "SELECT * REPLACE (spec::JSON AS spec) FROM _run"
-        # Looking through a panel's cells for failures that are known not to be there is slow.
-        queries["failures"] = "FROM failures" + ("" if self.row["cells_failed"] else " LIMIT 0")
-        name = f"results_{self.run_id.replace('-', '_')}"
-        with self.record.catalog() as catalog:
-            # The default blocks of 256 kB would make each night's summary 4 MB.
-            options = "STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 16384"
-            catalog.connection.execute(f"ATTACH {quoted(path)} AS {name} ({options})")
-            try:
-                catalog.define([*names, "_run", "failures"])
-                made = (
-                    f"CREATE TABLE {name}.{table} AS {query};" for table, query in queries.items()
-                )
-                catalog.connection.execute(f"BEGIN; {' '.join(made)} COMMIT; CHECKPOINT {name}")
-            finally:
-                catalog.connection.close()
-                with self.record.catalog() as other:
-                    other.connection.execute(f"DETACH {name}")
-        sync(path)
+
+def _is_stop(error: BaseException) -> bool:
+    """Ctrl-C in the middle of an import or of compiled code comes out as some other error."""
+    earlier = error.__cause__ or error.__context__
+    return not isinstance(error, Exception) or isinstance(earlier, KeyboardInterrupt)
 
 
 def _write_ending(record: FolderRecord, row: Mapping[str, Any]) -> None:
@@ -200,8 +191,8 @@ def _end(workspace: Workspace, row: Mapping[str, Any], status: str, error: str |
     shutil.rmtree(record.run, ignore_errors=True)
     details_of(record.run).mkdir(parents=True)
     _write_ending(record, {**row, "status": status, "error": error, "finished_at": now()})
-    if (staged / "manifest.json").exists():
-        shutil.copy(staged / "manifest.json", record.run)
+    if manifest := read_json(staged / "manifest.json"):
+        write_json(record.run / "manifest.json", manifest)
     _publish(workspace, record.run)
     if not any(staged.glob("**/cells-*.parquet")):
         shutil.rmtree(staged)
@@ -224,5 +215,5 @@ def prune(workspace: Workspace, keep: int, experiment: str | None = None) -> tup
                 freed += (stat := file.stat()).st_size * (stat.st_nlink == 1)
                 file.unlink()
             shutil.rmtree(workspace.staged(entry.run_id), ignore_errors=True)
-        newer[entry.experiment] = newer.get(entry.experiment, 0) + (entry.status in FINISHED)
+        newer[entry.experiment] = newer.get(entry.experiment, 0) + entry.finished
     return runs, freed

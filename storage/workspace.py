@@ -73,6 +73,11 @@ class Workspace:
     def _check(self) -> None:
         if self.root.is_file():
             raise WalkfoldError(f"The workspace {self.root} is a file; name a folder.")
+        if unusable := {"?", "\\"} & set(str(self.root)):
+            raise WalkfoldError(
+                f"The workspace's path {self.root} holds `{min(unusable)}`, with which DuckDB "
+                "cannot find its files. Rename that folder, or pass another with --workspace."
+            )
         if not self.exists:
             # `runs` or `cache` may be the user's own, and walkfold deletes from those.
             taken = [name for name in _FOLDERS[:-1] if (self.root / name).exists()]
@@ -94,11 +99,12 @@ class Workspace:
 
     def _furnish(self) -> None:
         """A glob that matches no file is an error in DuckDB, so each has one of no rows."""
-        for name in _FOLDERS:
-            for leftover in self.folder(name).glob("*.tmp") if name != "prefect" else ():
-                leftover.unlink()
         tables = details_of(self.run(_EMPTY))
         tables.mkdir(parents=True, exist_ok=True)
+        folders = [tables, *(self.folder(name) for name in _FOLDERS)][:-1]
+        leftovers = [file for folder in folders for file in folder.glob("*.tmp")]
+        for leftover in [*leftovers, *self.root.glob("walkfold.*.????????.tmp*")]:
+            leftover.unlink()
         shapes: dict[Path, pa.Schema] = {
             **{self.root / name / "empty": shape for name, shape in schema.SHARED.items()},
             tables / "run": schema.RUN,

@@ -72,18 +72,21 @@ def ingest(
 
     reading = read(documents, options)
     del documents
-    merge = upsert(dataset.load(before), reading.bars)
-    changed = bool(merge.added.any() or merge.revised.any())
+    merge = upsert(stored := dataset.load(before), reading.bars)
+    # A new header changes no bar, but the next run must still find the column by it.
+    renamed = stored is not None and _headers(stored) != _headers(merge.bars)
+    changed = bool(merge.added.any() or merge.revised.any() or renamed)
     # What the bars show is found anew each time. What happened while reading stays on record.
     known = dataset.findings()
     history = [finding for finding in known if finding.kind not in _FOUND_ANEW]
     findings = [*history, *reading.findings, *merge.findings, *inspect(merge.bars, now)]
     after = before + changed
     if store:
-        if changed:
-            dataset.append(merge.bars, merge.added, merge.revised)
+        # Findings first: after a crash the bars are read again, but a revision is seen only once.
         if set(findings) != set(known):
             dataset.store_findings({finding: known.get(finding, after) for finding in findings})
+        if changed:
+            dataset.append(merge.bars, merge.added, merge.revised)
         if not any(finding.kind == "unfinished" for finding in findings):
             dataset.note_read(fingerprint)
     snapshot = Snapshot(
@@ -96,6 +99,10 @@ def ingest(
     )
     snapshot.bars = merge.bars
     return snapshot
+
+
+def _headers(bars: Bars) -> object:
+    return bars.numbers.keys(), bars.labels.keys(), bars.aliases
 
 
 def ingest_into(

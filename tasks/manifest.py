@@ -1,7 +1,7 @@
 """What a run notes of its inputs, for a retry and for the run after it."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from walkfold.engine.candidates import as_json
 from walkfold.engine.spec import Experiment
 from walkfold.engine.validation import parse
 from walkfold.engine.windows import Layout
-from walkfold.storage.runs import manifest_of
+from walkfold.storage.runs import Entry, manifest_of
 from walkfold.storage.workspace import Workspace
 from walkfold.tasks.experiment import Located, stored_form
 
@@ -39,9 +39,6 @@ class Manifest:
         values = manifest_of(workspace, run_id)
         return cls(**values) if values else None
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
     def experiment(self, workspace: Workspace) -> Located:
         """With the user's modules beside the workspace, if both were moved or copied together."""
         moved = (workspace.root / self.folder_from_workspace).resolve()
@@ -53,6 +50,16 @@ class Manifest:
         if self.layout is None or _what_lays_out(self.spec) != _what_lays_out(stored_form(spec)):
             return None
         return Layout(self.layout["train"], self.layout["test"], tuple(self.layout["starts"]))
+
+
+def latest_manifest(
+    workspace: Workspace, every: list[Entry], experiment: str
+) -> tuple[Entry, Manifest] | tuple[None, None]:
+    """The experiment's newest run that got as far as a plan."""
+    for entry in reversed(every):
+        if entry.experiment == experiment and (manifest := Manifest.read(workspace, entry.run_id)):
+            return entry, manifest
+    return None, None
 
 
 def _what_lays_out(spec: dict[str, Any]) -> str:

@@ -1,7 +1,6 @@
 """The plan: the cells that are wanted, less those that are finished."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -121,26 +120,3 @@ class Planner:
             untried = ~failed & (fold.number < 0)
             todo &= self._selection.covers(fold, candidates, symbols) | untried
         return FoldPlan(fold, candidates, keys, part, False, places, wanted & done, failed, todo)
-
-
-def reasons(
-    plans: Sequence[FoldPlan], keys: Mapping[str, str], before: Mapping[str, str] | None, folds: int
-) -> Counter[str]:
-    """Why cells are to be computed, given the last run's candidate keys and number of folds."""
-    why: Counter[str] = Counter()
-    for plan in plans:
-        todo = plan.todo & plan.counted
-        for candidate, cells, failed in zip(plan.candidates, todo, plan.failed_before, strict=True):
-            if before is None:
-                cause = "no earlier run has them"
-            elif candidate.id not in before:
-                cause = "new candidates"
-            elif before[candidate.id] != keys[candidate.id]:
-                cause = "the model's code, settings or libraries changed"
-            else:
-                cause = (
-                    "new folds" if plan.fold.number >= folds else "their rows are new or changed"
-                )
-            why["they failed before"] += int((cells & failed).sum())
-            why[cause] += int((cells & ~failed).sum())
-    return +why

@@ -16,6 +16,7 @@ from walkfold.engine.models.recipe import Recipe, Source, split_path
 # With any of these in a module, a definition may be used without being named.
 _DYNAMIC = {"globals", "vars", "eval", "exec", "modules", "import_module"}
 _DYNAMIC |= {"__subclasses__", "__init_subclass__"}
+_IMPORTERS = ("import_module", "__import__")
 
 
 def recipe_for(path: str, folder: Path) -> Recipe:
@@ -59,6 +60,8 @@ def _imports(tree: ast.Module, package: str) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             base = resolve_name("." * node.level + (node.module or ""), package)
             yield from (f"{base}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_IMPORTERS):
+            yield from (str(a.value) for a in node.args[:1] if isinstance(a, ast.Constant))
 
 
 def _locate(module: str, folder: Path) -> Path | None:

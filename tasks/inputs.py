@@ -1,0 +1,86 @@
+"""All that decides a run's tables: the experiment, its models' code, the bars and the time."""
+
+import json
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Self
+
+from walkfold.engine.keys import digest_of
+from walkfold.engine.lengths import to_ts
+from walkfold.engine.spec import Experiment
+from walkfold.storage import runs
+from walkfold.storage.datasets import Dataset
+from walkfold.storage.workspace import Workspace
+from walkfold.tasks.experiment import Located, stored_form
+from walkfold.tasks.ingest import Snapshot, ingest, refuse_stale
+from walkfold.tasks.manifest import Manifest
+from walkfold.tasks.models import Lineup
+from walkfold.tasks.runner import Progress, Runner
+from walkfold.tasks.workers import Workers
+
+if TYPE_CHECKING:
+    from walkfold.tasks.backtest import Backtest
+
+
+@dataclass(frozen=True, eq=False)
+class RunInputs:
+    experiment: Located
+    lineup: Lineup
+    snapshots: dict[str, Snapshot]  # the experiment's own dataset, and those that it joins
+    now: int
+
+    @classmethod
+    def read(cls, workspace: Workspace, experiment: Located, lineup: Lineup, store: bool) -> Self:
+        """Reads the sources again."""
+        spec, data, now = experiment.spec, experiment.spec.data, to_ts(runs.now())
+        dataset = Dataset(workspace, spec.dataset)
+        own = ingest(dataset, data.sources, experiment.folder, data.options, now, store=store)
+        if data.max_stale:
+            refuse_stale(own.bars, data, now)
+        names = {join.dataset for each in lineup.features for join in each.joins.values()}
+        joined = [Dataset(workspace, name) for name in sorted(filter(None, names))]
+        snapshots = {other.name: Snapshot(other, other.version) for other in joined}
+        return cls(experiment, lineup, snapshots | {spec.dataset: own}, now)
+
+    @classmethod
+    def pinned(
+        cls, workspace: Workspace, experiment: Located, lineup: Lineup, manifest: Manifest
+    ) -> Self:
+        """As an earlier run saw them."""
+        snapshots = {
+            name: Snapshot(Dataset(workspace, name), pinned)
+            for name, pinned in manifest.versions.items()
+        }
+        return cls(experiment, lineup, snapshots, manifest.now)
+
+    @property
+    def spec(self) -> Experiment:
+        return self.experiment.spec
+
+    @property
+    def versions(self) -> dict[str, int]:
+        return {name: snapshot.version for name, snapshot in self.snapshots.items()}
+
+    def signature(self) -> str | None:
+        """Equal for two runs that must give the same tables. None if that cannot be known."""
+        # A custom feature may read anything, and an unfinished bar ends without any change.
+        findings = (f for snapshot in self.snapshots.values() for f in snapshot.dataset.findings())
+        if self.lineup.custom or any(finding.kind == "unfinished" for finding in findings):
+            return None
+        decisive = {k: v for k, v in stored_form(self.spec).items() if k not in ("run", "schedule")}
+        # As written, not sorted: the order of features decides a forest, and that of a grid a tie.
+        written = json.dumps(decisive, default=str)
+        seed, keys = self.spec.run.seed, self.lineup.keys
+        return digest_of(written, seed, keys, self.versions, version("walkfold"))
+
+    def backtest(
+        self, before: Manifest | None, runner: Runner, workers: Workers, progress: Progress
+    ) -> "Backtest":
+        """On the folds of the run `before`, where those still apply."""
+        from walkfold.tasks.backtest import Backtest  # a run that repeats another needs no numba
+
+        datasets = {name: snapshot.bars for name, snapshot in self.snapshots.items()}
+        layout = before.layout_for(self.spec) if before else None
+        return Backtest(
+            self.spec, self.lineup, datasets, self.now, runner, workers, progress, layout=layout
+        )
