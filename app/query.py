@@ -15,6 +15,8 @@ from walkfold.storage.catalog import Catalog, table_names
 from walkfold.storage.workspace import Workspace
 
 _TABLE_ROWS = 1_000
+# A spreadsheet would run text that starts so.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def run_query(workspace: Workspace, query: str, layout: str) -> None:
@@ -59,13 +61,9 @@ def _cell(value: Any) -> Any:
     """Numbers in a query's result keep more digits than a summary's, and a year gets no comma."""
     if isinstance(value, bool) or value is None:
         return "NULL" if value is None else str(value).lower()
-    return (
-        f"{value:.10g}"
-        if isinstance(value, float)
-        else str(value)
-        if isinstance(value, int)
-        else value
-    )
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    return str(value) if isinstance(value, int) else value
 
 
 def _csv(names: list[str], result: duckdb.DuckDBPyConnection) -> None:
@@ -75,21 +73,26 @@ def _csv(names: list[str], result: duckdb.DuckDBPyConnection) -> None:
 
 
 def _as_text(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    formula = isinstance(value, str) and value.lstrip(" ").startswith(
-        ("=", "+", "-", "@", "\t", "\r")
-    )
+    if isinstance(value, bool | list | tuple | dict):
+        return _as_json(value)
+    formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{value}" if formula else value
 
 
 def _json(names: list[str], result: duckdb.DuckDBPyConnection) -> None:
     keys = [f"{name}_{n}" if (n := names[:i].count(name)) else name for i, name in enumerate(names)]
+    nested = [key for key, c in zip(keys, result.description, strict=True) if str(c[1]) == "JSON"]
     opening = "["
     for row in _rows(result):
-        record = _plain(dict(zip(keys, row, strict=True)))
-        sys.stdout.write(f"{opening}\n{json.dumps(record, default=str, ensure_ascii=False)}")
+        record = dict(zip(keys, row, strict=True))
+        record |= {key: json.loads(record[key] or "null") for key in nested}
+        sys.stdout.write(f"{opening}\n{_as_json(record)}")
         opening = ","
     print("[]" if opening == "[" else "\n]")
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(_plain(value), default=str, ensure_ascii=False)
 
 
 def _plain(value: Any) -> Any:
