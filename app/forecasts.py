@@ -9,6 +9,7 @@ _MATURED = """
     SELECT count(covered) AS n, avg(covered::INT) AS share FROM forecasts
     WHERE experiment = $experiment
 """
+_NEW = "SELECT count(*) AS n FROM _forecasts WHERE run_id = $run"
 _ROWS = 60
 
 
@@ -16,6 +17,7 @@ def show_forecasts(workspace: Workspace, run_id: str, experiment: str) -> None:
     with Catalog.of(workspace) as catalog:
         rows = catalog.rows(sql("coming_closes"), experiment=experiment)
         [matured] = catalog.rows(_MATURED, experiment=experiment)
+        [new] = catalog.rows(_NEW, run=run_id)
     if not rows:
         return
     record = FolderRecord(workspace.run(run_id))
@@ -27,6 +29,8 @@ def show_forecasts(workspace: Workspace, run_id: str, experiment: str) -> None:
     records([{header: row[name] for name, header in headers.items()} for row in rows[:_ROWS]])
     if len(rows) > _ROWS:
         say(f"… and {len(rows) - _ROWS:,} more in the table `forecasts`.")
+    if not new["n"]:
+        say("This run issued none: these were issued before, and are never rewritten.")
     if record.path("horizon_verdicts").exists():
         replayed = [
             f"{percent(row['interval_coverage'], 1)[1:]} at horizon {row['horizon']}"

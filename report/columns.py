@@ -21,8 +21,7 @@ def beside_target(source: Source, series: list[Series]) -> Row:
         adjust=source.setting("data", "adjust", True),
     )
     keys = list(zip(table["symbol"].to_pylist(), table["name"].to_pylist(), strict=True))
-    target = source.setting("target", "column", "close").casefold()
-    every = list(dict.fromkeys(name for _, name in keys if name.casefold() != target))
+    every = list(dict.fromkeys(name for _, name in keys if name.casefold() != source.target))
     names = every[:MOST_COLUMNS]
     most = min(MOST_BARS, VALUES_IN_ALL // (len(series) * (len(names) + 3)))
     (ts, offsets), (values, _) = from_lists(table["ts"]), from_lists(table["value"])

@@ -2,6 +2,7 @@
 
 import json
 
+from walkfold.engine.bars import PRICES
 from walkfold.report.columns import beside_target
 from walkfold.report.folds import fold_spans
 from walkfold.report.outcomes import outcomes
@@ -12,7 +13,7 @@ from walkfold.report.source import Row, Source, query
 MOST_CANDIDATES = 1_500
 MOST_FOLD_SCORES = 2_000
 MOST_SYMBOL_SKILLS = 2_000
-MOST_LINE_POINTS = 2_000
+MOST_LINE_POINTS = 4_000
 MOST_LISTED = 500
 _WHOLE_TABLES = ("horizon_verdicts", "selections", "skill_by_year", "holdout", "trading")
 
@@ -23,8 +24,9 @@ def content(source: Source) -> Row:
     board = source.rows(query("leaderboard"), most=MOST_CANDIDATES)
     folds = source.table("folds")
     skills = source.rows("SELECT * EXCLUDE (run_id) FROM skill_by_symbol ORDER BY skill DESC")
+    facts = {"symbols": symbols, "fixed_origin": source.fixed_origin, "adjusted": _adjusted(source)}
     return {name: source.table(name) for name in _WHOLE_TABLES} | {
-        "run": source.run | {"symbols": symbols, "fixed_origin": source.fixed_origin},
+        "run": source.run | facts,
         "verdict": verdict,
         "leaderboard": [row | {"params": _varied(row["params"])} for row in board],
         "stability": source.rows(query("stability"), most=MOST_LISTED),
@@ -45,6 +47,15 @@ def content(source: Source) -> Row:
         "issues": source.rows(query("issues"), most=MOST_LISTED),
         **_forecasts(source),
     }
+
+
+def _adjusted(source: Source) -> bool:
+    differs = "SELECT 1 FROM _bars WHERE dataset = $dataset AND adj_close <> close LIMIT 1"
+    return (
+        source.setting("data", "adjust", True)
+        and source.target in PRICES
+        and bool(source.rows(differs))
+    )
 
 
 def _varied(params: str) -> list[tuple[str, object]]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from walkfold.engine.arrays import Floats, Ints
+from walkfold.engine.arrays import Bools, Floats, Ints
 from walkfold.report.autocorrelation import autocorrelations
 from walkfold.report.packing import evenly
 from walkfold.report.series import Series
@@ -58,7 +58,7 @@ def outcomes(source: Source, series: list[Series], candidate: str | None) -> Row
     return {"folds": shown, "horizons": groups, "all_horizons": len(every), "lines": lines}
 
 
-def _newest(target: Ints, fold: Ints, wanted: np.ndarray) -> Ints:
+def _newest(target: Ints, fold: Ints, wanted: Bools) -> Ints:
     """Of the wanted rows, one for each target bar in time order: that of the newest fold."""
     rows = np.flatnonzero(wanted)
     rows = rows[np.lexsort((fold[rows], target[rows]))]

@@ -23,7 +23,8 @@ class Series:
 def chosen_series(source: Source) -> tuple[list[Series], int]:
     """Spread from the best skill to the worst, and the number of symbols that there are."""
     symbols = source.rows(query("symbols"))
-    chosen = {symbols[i]["symbol"]: symbols[i] for i in evenly(len(symbols), MOST_SYMBOLS)}
+    among = [row for row in symbols if row["scored"]] or symbols
+    chosen = {among[i]["symbol"]: among[i] for i in evenly(len(among), MOST_SYMBOLS)}
     if not chosen:
         return [], 0
     parts = source.arrow(query("series"), symbols=list(chosen))

@@ -32,6 +32,10 @@ class Source:
     def fixed_origin(self) -> bool:
         return bool(self.setting("split", "origin", "rolling") == "fixed")
 
+    @property
+    def target(self) -> str:
+        return str(self.setting("target", "column", "close")).casefold()
+
     def rows(self, text: str, **values: Any) -> list[Row]:
         return self._catalog.rows(text, **self._bound(text, values))
 

@@ -1,11 +1,14 @@
 """Refits the chosen candidate on all data, and forecasts the coming closes."""
 
+import logging
+
 import numpy as np
 
 from walkfold.engine.bars import PRICES, Bars
 from walkfold.engine.candidates import Candidate
 from walkfold.engine.errors import WalkfoldError, suggest
 from walkfold.engine.features.calendar import coming
+from walkfold.engine.folds import Fold
 from walkfold.engine.outcome import Status
 from walkfold.engine.panel import to_close
 from walkfold.engine.spec import Experiment
@@ -37,8 +40,9 @@ def forecast(
         return [], ["No forecast was issued: the candidate has failed cells."]
     study, fold = history.splitting.study, history.splitting.latest()
     panel, bars, symbols = study.panel, study.panel.bars, np.flatnonzero(fold.entered)
+    _name_left_out(fold, bars)
     if not len(symbols):
-        return [], ["No forecast was issued: no symbol's last bar has every feature."]
+        return [], ["No forecast was issued: every symbol was left out."]
     shared = Preparer(study).prepare(fold, [candidate], fold.entered[None])
     job = Job(study, shared, (candidate,), symbols, spec.run)
     [outcome] = runner.submit(job, workers).result()
@@ -78,6 +82,13 @@ def forecast(
             for h, p, low, high in zip(fold.horizons, middle, lower, upper, strict=True)
         ]
     return rows, faults
+
+
+def _name_left_out(fold: Fold, bars: Bars) -> None:
+    """A warning and no fault, as a young symbol must not fail every night's run."""
+    for symbol, reason in sorted(fold.skipped.items()):
+        why = reason if "min_train" in reason else "its last bar lacks a feature or a value"
+        logging.getLogger("walkfold").warning("No forecast for %s: %s.", bars.symbols[symbol], why)
 
 
 def _quoted_close(quoted: Bars, symbol: str, ts: int, column: str) -> float:

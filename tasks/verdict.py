@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from walkfold.engine.stats.intervals import conformal
 from walkfold.engine.stats.overfitting import overfitting
 from walkfold.engine.stats.rank_ic import rank_ic
 from walkfold.engine.stats.selection import follow_the_leader
-from walkfold.engine.stats.verdict import judge
+from walkfold.engine.stats.verdict import HorizonVerdict, Verdict, judge
 from walkfold.tasks.history import History
 from walkfold.tasks.ranking import Ranking, Row, put
+
+Judged = TypeVar("Judged", Verdict, HorizonVerdict)
 
 
 def put_verdict(spec: Experiment, history: History, ranking: Ranking, bars_per_point: int) -> None:
@@ -30,11 +33,12 @@ def put_verdict(spec: Experiment, history: History, ranking: Ranking, bars_per_p
     drifts = tuple(c.id for c in ranked if c.method == "drift")
     losses = history.losses([c.id for c in ranked], bars_per_point)
     verdict = judge(losses, best.id if best else None, NAIVE, drifts, spec.run.seed)
-    if caveat := _caveat(spec):
-        verdict = replace(verdict, sentence=f"{verdict.sentence} {caveat}")
+    if hindsight := _hindsight(spec):
+        by_horizon = tuple(_withheld(each, hindsight) for each in verdict.by_horizon)
+        verdict = replace(_withheld(verdict, hindsight), by_horizon=by_horizon)
     row |= vars(verdict) | {"explanation": verdict.sentence}
     row["pbo"] = overfitting(losses, NAIVE, drifts)
-    if not spec.split.trains_on_later_data:
+    if not hindsight:
         selection = follow_the_leader(losses, NAIVE, drifts)
         row["selection_skill"] = selection.skill
         row["selection_skill_vs_drift"] = selection.skill_vs_drift
@@ -43,18 +47,27 @@ def put_verdict(spec: Experiment, history: History, ranking: Ranking, bars_per_p
     if best:
         row |= {"grid_edge": _edges(best, ranked), "no_slope": history.has_no_slope(best)}
         forecasts = history.forecasts(best)
-        _add_tests(horizons, forecasts, spec.forecast.level)
+        _add_tests(horizons, _comparable(history, forecasts))
+        _add_coverage(horizons, forecasts, spec.forecast.level)
         _put_breakdowns(history, forecasts)
     put(record, "verdicts", [row])
     put(record, "horizon_verdicts", list(horizons.values()))
 
 
-def _caveat(spec: Experiment) -> str:
+def _hindsight(spec: Experiment) -> str:
+    """How the fits knew of their test windows, if they did. One-bar targets need no purge."""
     if spec.split.trains_on_later_data:
         return f"Scheme {spec.split.scheme} trains on later data: no one could have had this."
     if not spec.split.purge and spec.target.horizons[-1] > 1:
         return "The run is leaky: without the purge, training targets reach into the test windows."
     return ""
+
+
+def _withheld(found: Judged, hindsight: str) -> Judged:
+    """People and scripts act on the label alone, so a caveat beside it would not be enough."""
+    claim = f"So it is not called `{found.verdict}`. " * (found.verdict != "no evidence")
+    sentence = f"{hindsight} {claim}Taken at face value: {found.sentence}"
+    return replace(found, verdict="no evidence", sentence=sentence)
 
 
 def _edges(best: Candidate, ranked: Sequence[Candidate]) -> str | None:
@@ -68,12 +81,32 @@ def _edges(best: Candidate, ranked: Sequence[Candidate]) -> str | None:
     return ", ".join(edges) or None
 
 
-def _add_tests(horizons: dict[int, Row], forecasts: Forecasts, level: float) -> None:
+def _comparable(history: History, forecasts: Forecasts) -> Forecasts:
+    """Changes of a panel's values on one scale, or the dearest symbol would decide alone."""
+    panel = history.splitting.study.panel
+    if panel.kind != "close" or len(panel.bars.symbols) == 1:
+        return forecasts
+    unit = panel.base[history.bars]
+    if (unit <= 0).any():  # not prices, so by the size of each symbol's changes
+        squares = np.nan_to_num(forecasts.actual**2).mean(axis=0)
+        sizes = np.diff(forecasts.offsets)
+        unit = np.sqrt(np.add.reduceat(squares, forecasts.offsets[:-1]) / sizes).repeat(sizes)
+    unit = np.where(unit > 0, unit, np.inf)
+    changes = forecasts.predicted, forecasts.actual, forecasts.drift
+    return Forecasts(
+        forecasts.symbol, forecasts.ts, forecasts.horizons, *(c / unit for c in changes)
+    )
+
+
+def _add_tests(horizons: dict[int, Row], forecasts: Forecasts) -> None:
     for test in compare(forecasts):
         for name in ("dm", "dm_p", "cw", "cw_p"):
             horizons[test.horizon][f"{name}_vs_{test.baseline}"] = getattr(test, name)
     for ic in rank_ic(forecasts):
         horizons[ic.horizon] |= {"rank_ic": ic.mean, "rank_ic_t": ic.t}
+
+
+def _add_coverage(horizons: dict[int, Row], forecasts: Forecasts, level: float) -> None:
     for row, coverage in zip(horizons.values(), conformal(forecasts, level).coverage, strict=True):
         row |= {"interval_level": level, "interval_coverage": coverage}
 

@@ -54,8 +54,8 @@ class Controls {
     return this;
   }
 
-  symbol() {
-    return this.choice("symbol", "Symbol", pluck(DATA.prices, "symbol"));
+  symbol(title = "Symbol") {
+    return this.choice("symbol", title, pluck(DATA.prices, "symbol"));
   }
 
   /** Draws now, and after every change. */
@@ -73,4 +73,5 @@ class Controls {
 const SOME_SYMBOLS =
   DATA.run.symbols > DATA.prices.length &&
   `The page holds ${DATA.prices.length} of the ${count(DATA.run.symbols)} symbols, spread from the best skill to the worst.`;
-const GONE = "walkfold gc has dropped this run's details, so they cannot be shown.";
+const ADJUSTED = DATA.run.adjusted && "Prices are adjusted for splits and dividends.";
+const GONE = "This run's details were dropped by “walkfold gc”, and cannot be shown.";

@@ -43,7 +43,7 @@ function scoresAbovePrice(parent) {
   const controls = new Controls(parent)
     .choice("candidate", "Candidate", distinct(pluck(DATA.fold_scores, "candidate")), { start: BEST })
     .choice("metric", "Score", ["rmse", "r2", "skill"], { label: (key) => METRICS[key][0] })
-    .symbol();
+    .symbol("Price of");
   const draw = chart(parent, "fold-scores", PRUNED ? 300 : 460);
   const remark = note(parent);
   controls.drive(({ candidate, metric, symbol }) => {
@@ -58,7 +58,7 @@ function scoresAbovePrice(parent) {
     }
     draw(traces, layout);
     const thinned = price?.bars > price?.ts.length && `The price is a sample: ${count(price.ts.length)} of ${count(price.bars)} bars.`;
-    remark.textContent = price ? sentences(thinned, SOME_SYMBOLS) : GONE;
+    remark.textContent = price ? sentences(ADJUSTED, thinned, SOME_SYMBOLS) : GONE;
   });
 }
 

@@ -39,7 +39,7 @@ function showOutcomes() {
   const where = folds[0] < 0 ? "the holdout" : `the last ${folds.length > 1 ? `${folds.length} folds` : "fold"}`;
   const fewer = !DATA.run.fixed_origin && outcomes.all_horizons > horizons.length &&
     `It holds ${horizons.length} of the ${outcomes.all_horizons} horizons.`;
-  note(parent, sentences(`${BEST} on ${where}, drawn at the bar that was forecast.`, SOME_SYMBOLS, fewer));
+  note(parent, sentences(`${BEST} on ${where}, drawn at the bar that was forecast.`, ADJUSTED, SOME_SYMBOLS, fewer));
   const controls = new Controls(parent)
     .choice("symbol", "Symbol", distinct(pluck(lines, "symbol")))
     .choice("horizon", "Horizon", horizons);

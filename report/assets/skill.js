@@ -8,7 +8,7 @@ function skillChart(parent, key, rows, lead) {
   const many = rows.length > MOST_BARS;
   const trace = (name, metric, color) =>
     many
-      ? { name, x: labels, y: pluck(rows, metric), mode: "markers", marker: { color, size: 4 } }
+      ? { name, x: labels, y: pluck(rows, metric), mode: "markers", marker: { color, size: 4 }, zorder: Number(metric === "skill") }
       : bars(name, labels, pluck(rows, metric), color);
   draw([trace("against naive", "skill", COLOUR.model), trace("against drift", "skill_vs_drift", COLOUR.other)], {
     bargap: rows.length < 3 ? 0.7 : 0.3,
@@ -26,5 +26,5 @@ function showSkill() {
   skillChart(grid, "horizon", PRUNED ? DATA.horizon_verdicts : DATA.skill_by_horizon);
   skillChart(grid, "year", years);
   const sampled = DATA.scored_symbols > symbols.length && `A sample: ${count(symbols.length)} of ${count(DATA.scored_symbols)} symbols.`;
-  if (symbols.length > 1) skillChart(parent, "symbol", symbols, sampled || "");
+  if (symbols.length > 1) skillChart(parent, "symbol", symbols, sentences("From the best to the worst.", sampled));
 }

@@ -4,14 +4,15 @@ function equityChart(parent, rows) {
   const x = times(pluck(rows, "ts"));
   const all = rows.flatMap((row) => [row.strategy, row.strategy_before_costs, row.buy_and_hold]);
   const [least, most] = [Math.min(...all), Math.max(...all)];
-  const log = least > 0 && most / least > 10;
+  const log = least > 0.001 && most > 5;
+  const logTicks = { type: "log", dtick: most / least > 1000 ? null : "D2", tickformat: "~g", minorloglabels: "complete" };
   chart(parent, "equity", 340)([
     line("buy and hold", x, pluck(rows, "buy_and_hold"), COLOUR.baseline),
     line("strategy before costs", x, pluck(rows, "strategy_before_costs"), COLOUR.pale),
     line("strategy", x, pluck(rows, "strategy"), COLOUR.model),
   ], {
     xaxis: timeAxis(),
-    yaxis: axis(`Equity, from 1${log ? " (log scale)" : ""}`, { type: log ? "log" : "linear", minorloglabels: "complete", hoverformat: ".3f" }),
+    yaxis: axis(`Equity, from 1${log ? " (log scale)" : ""}`, { hoverformat: ".3f", ...(log && logTicks) }),
   });
   if (rows[0].total > rows.length) note(parent, `The lines are a sample: ${count(rows.length)} of ${count(rows[0].total)} bars. The figures use them all.`);
 }
@@ -35,5 +36,5 @@ function showTrading() {
     ["exposure", "Exposure", share],
     ["break_even_bps", "Break-even, bp", fixed(1)],
     ["deflated_sharpe", "Deflated Sharpe", fixed(2)],
-  ], trading.map((row) => ({ ...row, account: row.account.replaceAll("_", " ") })));
+  ], trading.map((row) => (row.account === "strategy" ? row : { ...row, account: "buy and hold", break_even_bps: null })));
 }

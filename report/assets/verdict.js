@@ -35,8 +35,10 @@ function figures(parent, { verdict, leaderboard }) {
   const best = leaderboard.find((each) => each.candidate === BEST) ?? {};
   figure("Skill against naive", skill(best.skill), "Squared error saved over “no change”, averaged over symbols and horizons.");
   figure("Skill against drift", skill(best.skill_vs_drift), "The same, over the training rows' mean change.");
-  figure("Choosing as you go", skill(verdict.selection_skill), "The skill of taking, at each fold, the best so far: what you could really have had.");
-  figure("Probability of overfitting", share(verdict.pbo), "Low means that the ranking is stable. It endorses no model.");
+  figure("Choosing as you go", skill(verdict.selection_skill), verdict.selection_skill === null
+    ? "It needs two folds, and fits that could have been made at the time."
+    : `The skill of taking the best so far, from the second fold on. Against drift: ${skill(verdict.selection_skill_vs_drift)}.`);
+  figure("Probability of overfitting", share(verdict.pbo), "Low means only that the ranking is stable. It endorses no model.");
 }
 
 function showVerdict() {
