@@ -7,7 +7,7 @@ from walkfold.report.series import Series
 from walkfold.report.source import Row, Source, query
 from walkfold.storage.columns import from_lists
 
-MOST_BARS, VALUES_IN_ALL, MOST_COLUMNS = 5_000, 300_000, 60
+MOST_BARS, VALUES_IN_ALL, MOST_COLUMNS = 5_000, 200_000, 60
 
 
 def beside_target(source: Source, series: list[Series]) -> Row:

@@ -10,7 +10,7 @@ from walkfold.report.packing import evenly
 from walkfold.report.series import Series, chosen_series
 from walkfold.report.source import Row, Source, query
 
-MOST_CANDIDATES = 1_500
+MOST_CANDIDATES = 1_000
 MOST_FOLD_SCORES = 2_000
 MOST_SYMBOL_SKILLS = 2_000
 MOST_LINE_POINTS = 4_000

@@ -48,11 +48,12 @@ def outcomes(source: Source, series: list[Series], candidate: str | None) -> Row
             tested = _newest(target, fold[rows], fold[rows] >= 0)[-MOST_RESIDUALS:]
             drawn = _newest(target, fold[rows], np.isin(fold[rows], shown))
             kept = drawn[-most:]
+            naive = each.close[origin[kept] - (horizon == 0)]
             lines.append(
                 {"symbol": each.symbol, "horizon": horizon, "rows": len(drawn)}
                 | {"ts": each.ts[target[kept]], "actual": each.close[target[kept]]}
-                | {"predicted": close[rows[kept]]}
-                | {"naive": each.close[origin[kept] - (horizon == 0)]}
+                # As a change, which single precision would lose beside the level.
+                | {"naive": naive, "change": close[rows[kept]] - naive}
                 | _residuals(error[rows[tested]])
             )
     return {"folds": shown, "horizons": groups, "all_horizons": len(every), "lines": lines}

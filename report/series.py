@@ -23,7 +23,8 @@ class Series:
 def chosen_series(source: Source) -> tuple[list[Series], int]:
     """Spread from the best skill to the worst, and the number of symbols that there are."""
     symbols = source.rows(query("symbols"))
-    among = [row for row in symbols if row["scored"]] or symbols
+    # Those with no skill come last, and fill only the places that the others leave.
+    among = symbols[: max(sum(row["scored"] for row in symbols), MOST_SYMBOLS)]
     chosen = {among[i]["symbol"]: among[i] for i in evenly(len(among), MOST_SYMBOLS)}
     if not chosen:
         return [], 0

@@ -6,17 +6,20 @@ function closesChart(draw, own) {
   draw([
     line("naive", x, own.naive, COLOUR.baseline, { width: 1, dash: "dot" }),
     line("actual", x, own.actual, COLOUR.actual, { width: 1.3 }, dots),
-    line("forecast", x, own.predicted, COLOUR.model, {}, dots),
+    line("forecast", x, own.change.map((change, i) => own.naive[i] + change), COLOUR.model, {}, dots),
   ], { xaxis: timeAxis(), yaxis: axis(TARGET.column) });
 }
 
 function changesChart(draw, own) {
   const relative = TARGET.kind !== "close";
-  const change = (closes) => closes.map((close, i) => (relative ? close / own.naive[i] - 1 : close - own.naive[i]));
+  // Rounded, or the axis would magnify a constant forecast's last bits into a cloud.
+  const scaled = (change, i) => Number((relative ? change / own.naive[i] : change).toPrecision(5));
+  const x = own.change.map(scaled);
+  const y = own.actual.map((close, i) => scaled(close - own.naive[i], i));
   const ticks = relative ? { tickformat: "~%", hoverformat: ".3%" } : {};
   const marker = { color: COLOUR.model, size: 5, opacity: own.ts.length > 200 ? 0.4 : 0.8 };
-  draw([{ x: change(own.predicted), y: change(own.actual), text: own.ts.map(moment), mode: "markers", marker, hoverinfo: "x+y+text" }], {
-    hovermode: "closest", xaxis: axis("Forecast change", ticks), yaxis: axis("Actual change", ticks),
+  draw([{ x, y, text: own.ts.map(moment), mode: "markers", marker, hoverinfo: "x+y+text" }], {
+    hovermode: "closest", xaxis: axis("Forecast change", { ...ticks, rangemode: "tozero" }), yaxis: axis("Actual change", ticks),
   });
 }
 

@@ -16,7 +16,7 @@ function parameterChart(parent, { model, name, rows, values }, index) {
   const x = numeric ? values : values.map((value) => plain(typeof value === "string" ? value : JSON.stringify(value)));
   const tried = numeric ? distinct(x).sort((a, b) => a - b) : distinct(x).sort();
   const type = !numeric ? "category" : tried[0] > 0 && tried.at(-1) / tried[0] >= 30 ? "log" : "linear";
-  const ticks = numeric && tried.length <= 8 ? { tickvals: tried, ticktext: tried.map(String) } : {};
+  const ticks = numeric && tried.length <= 8 ? { tickvals: tried, ticktext: tried.map(String) } : { exponentformat: "e", minorloglabels: "none" };
   const draw = chart(part(parent, `${model}: ${name}`), `parameter-${index}`, 260);
   return (metric) => {
     const text = (row) => `${plain(row.candidate)}: ${METRICS[metric][1](row[metric])}`;
@@ -52,6 +52,6 @@ function showParameters() {
     ["wins", "Wins", count],
     ["repeats", "Seeds", count],
     ["mean", `${title}, mean`, format],
-    ["std", "Standard deviation", amount],
+    ["std", "Standard deviation", (value) => format(value).replace(/^\+/, "")],
   ], DATA.stability);
 }

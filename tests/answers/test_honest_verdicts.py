@@ -75,5 +75,6 @@ def test_costs_turn_hourly_bitcoins_profit_into_a_loss(shared):
         trading={"rule": "long_short", "cost_bps": 5},
     )
     strategy = results.trading.set_index("account").loc["strategy"]
-    assert strategy.sharpe_before_costs > 0 > strategy.sharpe
+    assert strategy.sharpe_before_costs == pytest.approx(1.5, abs=0.2)
+    assert strategy.sharpe == pytest.approx(-2, abs=0.4)
     assert strategy.break_even_bps < 5

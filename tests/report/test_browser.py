@@ -180,7 +180,7 @@ def test_a_large_run_says_what_it_samples_and_marks_hindsight(show):
 
 
 def test_a_fixed_origin_is_drawn_as_one_path(show):
-    frame = walks(1, 144, freq="MS")[["date", "close"]]
+    frame = walks(1, 144, start="2000-01-01", freq="MS")[["date", "close"]]
     results = walkfold.backtest(
         frame,
         {"estimator": "seasonal_naive", "params": {"period": 12}},

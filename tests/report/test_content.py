@@ -67,7 +67,7 @@ def test_outcomes_are_the_holdouts_and_errors_are_the_newest_fits(data_of):
     rows = rows.query("candidate == 'ridge' and symbol == 'S1' and horizon == 3")
     held, tested = rows[rows.fold < 0], rows[rows.fold >= 0].drop_duplicates("ts", keep="last")
     assert pd.to_datetime(line["ts"], unit="ms").tolist() == held.target_ts.tolist()
-    np.testing.assert_allclose(line["predicted"], held.predicted_close, 1e-6)
+    np.testing.assert_allclose(line["naive"] + line["change"], held.predicted_close, 1e-6)
     np.testing.assert_allclose(line["actual"], held.forward_close, 1e-6)
     np.testing.assert_allclose(line["actual"] / line["naive"] - 1, held.actual, atol=1e-6)
     errors = tested.actual - tested.predicted
@@ -110,8 +110,8 @@ def test_a_run_past_every_limit_stays_under_ten_megabytes(written):
         split={"train": 300, "test": 2_500},
         trading={},
     )
-    # The leaderboard, at its limit, would add 0.6 MB.
-    assert written(results).stat().st_size < 9_400_000
+    # The rest is room for the leaderboard and the other tables at their limits.
+    assert written(results).stat().st_size < 8_500_000
 
 
 def test_a_report_that_cannot_be_written_says_so_and_leaves_nothing(tmp_path):
