@@ -71,7 +71,7 @@ class Pipeline:
     def retry(self, run: str | None, selection: Selection) -> Finish:
         workspace = self.workspace.existing()
         with runs.writing(workspace):
-            parent = self.to_retry(run)
+            parent = Parent.find(workspace, run)
             entry, manifest = parent.entry, parent.manifest
             experiment = manifest.experiment(workspace)
             with self._pool(spec := experiment.spec) as workers:
@@ -88,8 +88,10 @@ class Pipeline:
                     draft.describe(asdict(manifest))
                     return _carry_out(draft, backtest, plans, forecast=False)
 
-    def to_retry(self, run: str | None) -> Parent:
-        return Parent.find(self.workspace, run)
+    def to_retry(self, run: str | None) -> tuple[Entry, Manifest]:
+        """Refuses a run that cannot be retried, for callers that have a server to start."""
+        parent = Parent.find(self.workspace, run)
+        return parent.entry, parent.manifest
 
     def preview(self, experiment: Located) -> Preview:
         """Stores nothing, and takes no lock."""
