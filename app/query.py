@@ -11,7 +11,8 @@ from typing import Any
 import duckdb
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.storage.catalog import Catalog, table_names
+from walkfold.storage.catalog import table_names
+from walkfold.storage.narrowing import answering
 from walkfold.storage.workspace import Workspace
 
 _TABLE_ROWS = 1_000
@@ -20,18 +21,16 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def run_query(workspace: Workspace, query: str, layout: str) -> None:
-    with Catalog.for_user(workspace) as catalog:
-        try:
-            result = catalog.execute(query)
-            if result is None or result.description is None:
-                return
-            names = [column[0] for column in result.description]
-            {"table": _table, "csv": _csv, "json": _json}[layout](names, result)
-        except duckdb.Error as error:
-            cause = str(error)
-            if isinstance(error, duckdb.CatalogException) and "Table with name" in cause:
-                cause = f"{cause.splitlines()[0]} The tables are: {', '.join(table_names())}."
-            raise WalkfoldError(cause) from None
+    try:
+        with answering(workspace, query) as result:
+            if result is not None and result.description is not None:
+                names = [column[0] for column in result.description]
+                {"table": _table, "csv": _csv, "json": _json}[layout](names, result)
+    except duckdb.Error as error:
+        cause = str(error)
+        if isinstance(error, duckdb.CatalogException) and "Table with name" in cause:
+            cause = f"{cause.splitlines()[0]} The tables are: {', '.join(table_names())}."
+        raise WalkfoldError(cause) from None
 
 
 def _rows(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:

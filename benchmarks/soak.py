@@ -19,6 +19,7 @@ import pandas as pd
 
 import walkfold
 from walkfold.storage.catalog import Catalog
+from walkfold.storage.narrowing import answering
 from walkfold.storage.workspace import Workspace
 
 SYMBOLS, FIRST_BARS = 10, 2_500
@@ -83,8 +84,8 @@ def queries(workspace: Workspace, clock: Clock) -> Iterator[Figure]:
         seconds = []
         for _ in range(3):
             started = clock()
-            with Catalog.for_user(workspace) as catalog:
-                catalog.execute(f"SELECT count(COLUMNS(*)) FROM {source}").fetchall()
+            with answering(workspace, f"SELECT count(COLUMNS(*)) FROM {source}") as result:
+                result.fetchall()
             seconds.append(clock() - started)
         yield f"seconds for {source}", median(seconds), 0.5
 

@@ -16,7 +16,7 @@ from xxhash import xxh3_64_hexdigest
 
 from walkfold.storage import schema
 from walkfold.storage.files import publishing, read_json, write_json
-from walkfold.storage.workspace import Workspace
+from walkfold.storage.workspace import Workspace, details_of
 
 # Gives the query behind `_<kind>`, the stored form of one kind of table.
 Sources = Callable[[DuckDBPyConnection, str], str]
@@ -59,8 +59,16 @@ def quoted(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def file_sources(root: Path, run: Path | None = None, kinds: Collection[str] = ()) -> Sources:
-    """Every run's files, or with `run` only its own, which has those `kinds`."""
+def file_sources(
+    root: Path,
+    run: Path | None = None,
+    kinds: Collection[str] = (),
+    details_from: Collection[str] = (),
+) -> Sources:
+    """Every run's files, or with `run` only its own, which has those `kinds`.
+
+    With `details_from`, every run's summaries, but the details of those runs alone.
+    """
 
     def literal(path: Path) -> str:
         return re.sub(r"([\[*?])", r"[\1]", str(path))
@@ -73,6 +81,10 @@ def file_sources(root: Path, run: Path | None = None, kinds: Collection[str] = (
         own = run if kind in kinds else root / "runs/.empty"
         folder = literal(own) if run and own else f"{literal(root)}/runs/*"
         pattern = quoted(f"{folder}/*/{kind}{'-*' if kind in schema.DETAIL else ''}.parquet")
+        if details_from and kind in schema.DETAIL:
+            named = (details_of(root / "runs" / name) for name in (".empty", *details_from))
+            held = [each for each in named if any(each.glob(f"{kind}-*.parquet"))]
+            pattern = f"[{', '.join(quoted(f'{literal(h)}/{kind}-*.parquet') for h in held)}]"
         run_id, options = _BY_FILE_NAME if "=" in str(root) else _BY_PARTITION
         return f"SELECT {run_id} AS run_id, {columns} FROM read_parquet({pattern}, {options})"
 
@@ -86,10 +98,11 @@ class Catalog:
     """
 
     def __init__(self, sources: Sources, connection: DuckDBPyConnection | None = None) -> None:
-        self._sources = sources
+        self.sources = sources
         self.connection = connection or _new_connection()
         self._defined: set[str] = set()
         self._lasting = connection is not None
+        self._deferring = False
 
     @classmethod
     def of(cls, workspace: Workspace) -> Self:
@@ -103,7 +116,9 @@ class Catalog:
         return catalog
 
     def execute(self, query: str, values: Mapping[str, Any] | None = None) -> DuckDBPyConnection:
-        self.define(views() if _ASKS_FOR_ALL.search(query.lower()) else _words(query))
+        # A query about the tables themselves needs their columns to be known.
+        self._deferring = not _ASKS_FOR_ALL.search(query.lower())
+        self.define(_words(query) if self._deferring else views())
         return self.connection.execute(query, values)
 
     def rows(self, query: str, **values: Any) -> list[dict[str, Any]]:
@@ -119,10 +134,12 @@ class Catalog:
             stored = name.startswith("_") and name[1:] in schema.SHARED | schema.PER_RUN
             if name not in self._defined and (stored or name in views()):
                 self._defined.add(name)
-                query = self._sources(self.connection, name[1:]) if stored else views()[name]
+                query = self.sources(self.connection, name[1:]) if stored else views()[name]
                 self.define(() if stored else _words(query))
-                kind = "VIEW" if self._lasting else "TEMP VIEW"
-                self.connection.execute(f"CREATE OR REPLACE {kind} {name} AS {query}")
+                view = f"VIEW {name}" if self._lasting else f"TEMP VIEW {name}"
+                # Else each view lists again the files of all those that it builds on.
+                option = " WITH (defer_binding)" * self._deferring
+                self.connection.execute(f"CREATE OR REPLACE {view}{option} AS {query}")
         return self
 
     def __enter__(self) -> Self:

@@ -5,13 +5,15 @@ import json
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from operation.faults import MODEL, install
 
 import walkfold
 from walkfold.engine.errors import WalkfoldError
 from walkfold.query import run_query
-from walkfold.storage.catalog import table_names
+from walkfold.storage.catalog import Catalog, table_names
+from walkfold.storage.narrowing import answering, narrowed
 from walkfold.storage.workspace import Workspace
 
 from prices import walks
@@ -83,10 +85,11 @@ def test_a_wrong_table_lists_the_right_ones(sql):
 def test_the_manual_names_every_table_with_all_its_columns(odd):
     page = (DOCS / "tables.md").read_text("utf-8")
     metrics = " ".join(re.findall(r"^\| `(\w+)` \|", page.partition("## Metrics")[2], re.M))
+    connection = walkfold.connect(odd.workspace)
     for table in table_names():
         [line] = re.findall(rf"^\| `{table}` \|.*", page, re.MULTILINE)
         named = set(re.findall(r"\w+", line.replace("the metrics", metrics)))
-        columns = set(odd.sql(f"FROM {table} LIMIT 0").columns) - {"run_id"}
+        columns = set(connection.table(table).columns) - {"run_id"}
         assert {c for c in columns if c.removesuffix("_std") not in named} == set(), table
 
 
@@ -101,18 +104,58 @@ def year(tmp_path_factory):
         project.define(models, head)
         project.run(forecast=True, workers=1)
         prices.loc[580, "close"] *= 1.001
-    with walkfold.connect(project.workspace) as connection:
+    return Workspace.at(project.workspace)
+
+
+@pytest.fixture(scope="module")
+def client(year):
+    with walkfold.connect(year.root) as connection:
         yield connection
 
 
+def answer(workspace, query):
+    with answering(workspace, query) as result:
+        return result.df()
+
+
+def assert_same_rows(found, expected):
+    frames = [f.loc[f.astype(str).sort_values(list(f)).index] for f in (found, expected)]
+    pd.testing.assert_frame_equal(*(f.reset_index(drop=True) for f in frames), rtol=1e-9)
+
+
+LAST, FIRST = (f"(SELECT {end}(run_id) FROM runs)" for end in ("max", "min"))
+
+
+@pytest.mark.parametrize(
+    ("source", "runs"),
+    [
+        (f"scores WHERE run_id = {LAST}", 1),
+        (f"cells JOIN scores USING (run_id, symbol) WHERE n > 1 AND run_id = {FIRST}", 1),
+        (f"(FROM cells WHERE run_id = {FIRST} UNION ALL FROM cells WHERE run_id = {LAST})", 2),
+        ("scores WHERE run_id = '1'", 1),
+        (f"scores WHERE run_id = {LAST} OR fold = 1", 0),
+        (f"cells WHERE run_id = {LAST} AND (SELECT count(DISTINCT run_id) FROM scores) = 2", 0),
+        (f"runs SEMI JOIN cells ON cells.run_id < runs.run_id WHERE run_id = {LAST}", 0),
+        ("cells AS c WHERE run_id = (SELECT max(run_id) FROM runs WHERE run_id <= c.run_id)", 0),
+        (f"(WITH runs AS (SELECT {FIRST} AS run_id) FROM cells WHERE run_id = {LAST})", 0),
+    ],
+)
+def test_only_queries_that_are_plainly_of_some_runs_are_narrowed(year, client, source, runs):
+    query = f"SELECT count(*) AS n, min(run_id) AS run FROM {source}"
+    with Catalog.for_user(year) as catalog:
+        assert len((narrowed(catalog, query) or ("", ()))[1]) == runs
+    assert_same_rows(answer(year, query), client.execute(query).df())
+
+
 @pytest.mark.parametrize("query", RECIPES, ids=range(len(RECIPES)))
-def test_every_recipe_gives_rows(year, query):
-    rows = year.execute(query).df()
+def test_every_recipe_gives_rows(year, client, query):
+    rows = client.execute(query).df()
+    assert_same_rows(answer(year, query), rows)
     assert len(rows)
     assert rows.notna().any().all()
 
 
 def test_the_recipe_for_skill_gives_the_leaderboards(year):
     [query] = [query for query in RECIPES if "AS own_skill" in query]
-    rows = year.execute(query).df()
+    rows = answer(year, query)
     assert list(rows.own_skill) == pytest.approx(list(rows.skill), abs=1e-6)
