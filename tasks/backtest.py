@@ -70,7 +70,9 @@ class Backtest:
             common = {"experiment": spec.name, "root_run_id": root_run_id}
             metric = spec.score.rank_by
             ranking = rank(record, candidates, splitting.folds, fan_out.unranked, metric, common)
-            put_verdict(spec, self._history, ranking, self._planner.bars_per_point)
+            put_verdict(
+                spec, self._history, ranking, self._planner.bars_per_point, self.workers.count
+            )
             if spec.trading:
                 put_trading(spec.trading, self._history, ranking)
             return ranking

@@ -1,9 +1,9 @@
 """Submits each fold's tasks, and stores their cells as they arrive."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from queue import Empty, SimpleQueue
@@ -13,6 +13,7 @@ import numpy as np
 from walkfold.engine.keys import digest_of
 from walkfold.engine.outcome import Outcome, Status
 from walkfold.engine.spec import Run
+from walkfold.engine.threads import WORTH_A_THREAD, at_once
 from walkfold.storage.cells import Slot, put_cells
 from walkfold.storage.record import Record
 from walkfold.tasks.evaluate import Job, Preparer, Shared
@@ -55,11 +56,13 @@ class FanOut:
         self._running: dict[Future[list[Outcome]], tuple[_OpenFold, Job]] = {}
         self._arrived: SimpleQueue[Future[list[Outcome]]] = SimpleQueue()
         self._open: list[_OpenFold] = []
+        self._writes: deque[Future[None]] = deque()
         self._done = self._total = 0
 
     def run(self, plans: Sequence[FoldPlan]) -> None:
         self._total += sum(plan.count(plan.todo) for plan in plans)
         capacity = self.runner.capacity(self.workers)
+        self._writers = ThreadPoolExecutor(self.workers.count)
         try:
             for plan in plans:
                 if plan.linked:
@@ -69,10 +72,14 @@ class FanOut:
                     self._collect(until=capacity)
                     self._submit(opened, job)
             self._collect(until=0)
+            while self._writes:
+                self._writes.popleft().result()
         except KeyboardInterrupt:
             with suppress(OSError):
                 self._checkpoint(older_than=0)
             raise
+        finally:
+            self._writers.shutdown()
 
     def _link(self, plan: FoldPlan) -> None:
         self.planner.finished.link(self.record, *(f"{kind}-{plan.part}" for kind in FOLD_KINDS))
@@ -116,6 +123,8 @@ class FanOut:
                 future = self._arrived.get(timeout=_CHECKPOINT_SECONDS / 4)
                 self._receive(*self._running.pop(future), future.result())
             self._checkpoint(older_than=_CHECKPOINT_SECONDS)
+            while self._writes and self._writes[0].done():  # a full disk stops the run at once
+                self._writes.popleft().result()
 
     def _receive(self, opened: _OpenFold, job: Job, outcomes: list[Outcome]) -> None:
         own, *others = job.candidates
@@ -147,6 +156,18 @@ class FanOut:
                 put_cells(self.checkpoints, part, opened.plan.fold, symbols, opened.unsaved)
                 opened.unsaved = []
 
+    def _write(self, opened: _OpenFold, part: str) -> Future[None]:
+        plan, slots = opened.plan, list(opened.slots.values())
+
+        def write() -> None:
+            put_rows(self.record, part, self._study, opened.shared, plan.candidates)
+            put_losses(self.record, part, self.planner, opened.shared.truth, slots)
+            put_cells(self.record, part, plan.fold, self._study.panel.bars.symbols, slots)
+
+        # Meanwhile this thread prepares the next folds, or many cores would wait for it.
+        large = plan.fold.size * len(slots) >= WORTH_A_THREAD
+        return self._writers.submit(write) if large else at_once(write)
+
     def _finish(self, opened: _OpenFold) -> None:
         if opened.waiting:
             return
@@ -159,9 +180,9 @@ class FanOut:
         # Only a fold with every cell done has content that its name can promise.
         whole = not (failed | pending).any()
         part = plan.part if whole else f"{plan.part}-{self.record.run_id}"
-        put_rows(self.record, part, self._study, opened.shared, plan.candidates)
-        put_losses(self.record, part, self.planner, opened.shared.truth, slots)
-        put_cells(self.record, part, plan.fold, self._study.panel.bars.symbols, slots)
+        self._writes.append(self._write(opened, part))
+        while len(self._writes) > self.workers.count:  # each holds a fold's results in memory
+            self._writes.popleft().result()
         self._open.remove(opened)
         self.parts[plan.fold.number] = part
         self.cells.update(

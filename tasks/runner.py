@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from walkfold.engine.outcome import Outcome
+from walkfold.engine.threads import at_once
 from walkfold.tasks.workers import Workers
 
 if TYPE_CHECKING:
@@ -48,9 +50,7 @@ class DirectRunner:
 
         work = job.fold.size + len(job.symbols) * len(job.study.matrix) ** 2
         if job.candidates[0].stage is None and work < self._WORTH_A_THREAD:
-            done: Future[list[Outcome]] = Future()
-            done.set_result(evaluate(job, workers))
-            return done
+            return at_once(partial(evaluate, job, workers))
         self._threads = self._threads or ThreadPoolExecutor(workers.count)
         return self._threads.submit(evaluate, job, workers)
 

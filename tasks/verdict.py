@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -16,13 +17,16 @@ from walkfold.engine.stats.overfitting import overfitting
 from walkfold.engine.stats.rank_ic import rank_ic
 from walkfold.engine.stats.selection import follow_the_leader
 from walkfold.engine.stats.verdict import HorizonVerdict, Verdict, judge
+from walkfold.engine.threads import together
 from walkfold.tasks.history import History
 from walkfold.tasks.ranking import Ranking, Row, put
 
 Judged = TypeVar("Judged", Verdict, HorizonVerdict)
 
 
-def put_verdict(spec: Experiment, history: History, ranking: Ranking, bars_per_point: int) -> None:
+def put_verdict(
+    spec: Experiment, history: History, ranking: Ranking, bars_per_point: int, threads: int
+) -> None:
     record, best = history.record, ranking.best
     row: Row = {"experiment": spec.name, "candidate": best and best.id}
     ranked = [c for c in history.candidates if c in ranking.ranked]
@@ -47,9 +51,14 @@ def put_verdict(spec: Experiment, history: History, ranking: Ranking, bars_per_p
     if best:
         row |= {"grid_edge": _edges(best, ranked), "no_slope": history.has_no_slope(best)}
         forecasts = history.forecasts(best)
-        _add_tests(horizons, _comparable(history, forecasts))
-        _add_coverage(horizons, forecasts, spec.forecast.level)
-        _put_breakdowns(history, forecasts)
+        comparable = _comparable(history, forecasts)
+        parts = [
+            partial(_add_tests, horizons, comparable),
+            partial(_add_coverage, horizons, forecasts, spec.forecast.level),
+            partial(_add_rank_ic, horizons, comparable),
+            partial(_put_breakdowns, history, forecasts),
+        ]
+        together(parts, threads, len(forecasts.ts))
     put(record, "verdicts", [row])
     put(record, "horizon_verdicts", list(horizons.values()))
 
@@ -102,6 +111,9 @@ def _add_tests(horizons: dict[int, Row], forecasts: Forecasts) -> None:
     for test in compare(forecasts):
         for name in ("dm", "dm_p", "cw", "cw_p"):
             horizons[test.horizon][f"{name}_vs_{test.baseline}"] = getattr(test, name)
+
+
+def _add_rank_ic(horizons: dict[int, Row], forecasts: Forecasts) -> None:
     for ic in rank_ic(forecasts):
         horizons[ic.horizon] |= {"rank_ic": ic.mean, "rank_ic_t": ic.t}
 

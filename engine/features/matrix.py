@@ -1,7 +1,6 @@
 """Computes every model's features once, into one matrix."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -11,6 +10,7 @@ from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.features.columns import Column, Inputs, columns_of, pacf_column
 from walkfold.engine.features.design import Design
 from walkfold.engine.features.spec import Features
+from walkfold.engine.threads import together
 
 MAX_VALUES = 2_000_000_000  # 16 GB
 
@@ -50,12 +50,11 @@ def build_matrix(
             f"limit of {MAX_VALUES:,} values. Use fewer features, symbols or dates."
         )
     matrix = np.empty((len(recipes), len(panel.bars)))
+    longest = int(np.diff(panel.bars.offsets).max())
+    fills = [partial(_fill, longest, *pair) for pair in zip(matrix, recipes.values(), strict=True)]
     usable = np.ones(len(panel.bars), dtype=bool)
-    fill = partial(_fill, max(np.diff(panel.bars.offsets)))
-    with ThreadPoolExecutor(threads) as pool:
-        apply = pool.map if matrix.size > 10**6 else map
-        for known in apply(fill, matrix, recipes.values()):
-            usable &= known
+    for known in together(fills, threads, len(usable)):
+        usable &= known
     return matrix, tuple(designs), usable
 
 

@@ -8,6 +8,7 @@ for the actual `y`, forecast `f` and baseline `b`, averaged over symbols at each
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Literal
 
 import numpy as np
@@ -53,7 +54,9 @@ def compare(forecasts: Forecasts) -> tuple[Comparison, ...]:
 def _averager(forecasts: Forecasts, known: Bools) -> Callable[[Floats], Floats]:
     """From one term per row to the mean of the known ones at each timestamp that has any."""
     if len(forecasts.offsets) <= 2:
-        return lambda terms: terms[known]
+        # Unknown targets usually sit at the end, where a slice drops them without a copy.
+        n = int(np.count_nonzero(known))
+        return itemgetter(slice(n) if known[:n].all() else known)
     # Bin 0 takes the unknown rows.
     bins = (forecasts.point + 1) * known
     counts = np.bincount(bins)
