@@ -26,7 +26,7 @@ from prefect_dask.client import PrefectDaskClient
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.outcome import Outcome
 from walkfold.flows import cluster_worker
-from walkfold.flows.cluster_worker import Lacking
+from walkfold.flows.cluster_worker import LEASE_SECONDS, Lacking
 from walkfold.tasks.evaluate import Job
 
 _CONNECT_SECONDS = 10
@@ -154,13 +154,16 @@ class Cluster:
 
     def _keep_in_touch(self) -> None:
         """Without workers, Dask would let the tasks wait for ever."""
-        seen = time.monotonic()
+        seen, renewed, told = time.monotonic(), time.monotonic(), 0
         while not self._closed.wait(1):
             with suppress(Exception):
                 if self._client.nthreads():
                     seen = time.monotonic()
                 released = list(self._released)
-                self._on_workers(cluster_worker.renew, self._run, released, callback_timeout=5)
+                # Not every second, as each call is a line in every worker's log.
+                if len(released) > told or time.monotonic() - renewed > LEASE_SECONDS / 6:
+                    self._on_workers(cluster_worker.renew, self._run, released, callback_timeout=5)
+                    renewed, told = time.monotonic(), len(released)
             if time.monotonic() - seen > _NO_WORKERS_SECONDS:
                 self._fault = f"has had no workers for {_NO_WORKERS_SECONDS} seconds"
                 self.close()
@@ -168,7 +171,8 @@ class Cluster:
     def _explained(self, error: Exception) -> Exception:
         if self._closed.is_set() and not self._fault:
             return CancelledError()
-        cause = self._fault or f"could not finish a task ({type(error).__name__}: {error})"
+        lost = isinstance(error, CancelledError)
+        cause = self._fault or ("was lost in mid-run" if lost else f"failed a task ({error!r})")
         return WalkfoldError(
             f"{self._place} {cause}. See that it and its workers are running and have walkfold "
             "installed, then run again: finished cells are reused."

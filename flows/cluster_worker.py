@@ -34,13 +34,13 @@ class _Stay:
         self.heard = time.monotonic()
         self.arriving: dict[int, bytearray] = {}
         self.held: dict[int, Any] = {}
+        self.over = threading.Event()
         threading.Thread(target=self._expire, args=[run], daemon=True).start()
 
     def _expire(self, run: str) -> None:
-        while STAYS.get(run) is self:
+        while not self.over.wait(1):
             if time.monotonic() - self.heard > LEASE_SECONDS:
                 leave(run)
-            time.sleep(1)
 
 
 STAYS: dict[str, _Stay] = {}
@@ -81,4 +81,5 @@ def renew(run: str, released: Iterable[int]) -> None:
 
 def leave(run: str) -> None:
     if stay := STAYS.pop(run, None):
+        stay.over.set()
         stay.pool.close()
