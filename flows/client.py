@@ -60,7 +60,8 @@ def wait_until_recorded(connection: Connection, flow_run_id: UUID, tasks: int) -
     """The server records task runs after the fact, so stopping it at once would lose them."""
     assert connection.address
     user, _, password = connection.address.password.partition(":")
-    query = {
+    url = f"{connection.address.api}/task_runs"
+    query: dict[str, Any] = {
         "flow_runs": {"id": {"any_": [str(flow_run_id)]}},
         "task_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}},
     }
@@ -68,9 +69,15 @@ def wait_until_recorded(connection: Connection, flow_run_id: UUID, tasks: int) -
     with httpx.Client(auth=(user, password), timeout=_PATIENCE_SECONDS) as client:
         while recorded < tasks and time.monotonic() < deadline:
             time.sleep(0.05)
-            count = client.post(f"{connection.address.api}/task_runs/count", json=query)
+            count = client.post(f"{url}/count", json=query)
             if count.is_success and count.json() > recorded:
                 recorded, deadline = count.json(), time.monotonic() + _PATIENCE_SECONDS
+        # Their states, which hold the causes of failures, are written a moment after their rows.
+        while tasks and time.monotonic() < deadline:
+            last = client.post(f"{url}/filter", json=query | {"sort": "END_TIME_DESC", "limit": 1})
+            if last.is_success and all(task_run["state"] for task_run in last.json()):
+                break
+            time.sleep(0.05)
     if recorded < tasks:
         message = "Prefect recorded only %d of %d task runs. The results are not affected."
         logging.getLogger("walkfold").warning(message, recorded, tasks)

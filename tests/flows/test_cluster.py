@@ -135,6 +135,7 @@ def test_results_equal_a_direct_run_and_data_travels_once_though_a_worker_dies(
     site.assert_same_as_direct()
 
 
+@pytest.mark.slow
 def test_a_fit_that_crashes_fails_its_own_cells_and_spares_the_dask_worker(site, dask, standing):
     describe(site, dask.address, alphas=(1, 13))
     before, env = dask.client.nthreads(), os.environ | standing.environment

@@ -96,6 +96,7 @@ def test_stale_data_fails_the_night_and_a_failing_webhook_hides_nothing(site, se
     assert "s3cret" not in logs + serve.said() + str(serve.api.deployments())
 
 
+@pytest.mark.slow
 def test_a_run_whose_process_is_killed_is_crashed_with_its_task_runs(site, serve, webhook):
     site.write("hang", "")
     night = serve.api.start("crashed")
