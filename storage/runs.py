@@ -189,6 +189,10 @@ def _end(workspace: Workspace, row: Mapping[str, Any], status: str, error: str |
     staged = workspace.staged(row["run_id"])
     record = FolderRecord(staged / row["run_id"])
     shutil.rmtree(record.run, ignore_errors=True)
+    # No plan reuses its summaries, and on a full disk each failed night would add its own.
+    summaries = (FolderRecord(staged).path(name) for name in ("run", *schema.SUMMARY))
+    for file in [*summaries, *staged.glob("results.duckdb*")]:
+        file.unlink(missing_ok=True)
     details_of(record.run).mkdir(parents=True)
     _write_ending(record, {**row, "status": status, "error": error, "finished_at": now()})
     if manifest := read_json(staged / "manifest.json"):

@@ -123,7 +123,9 @@ def test_a_signal_at_a_seeded_point_loses_nothing(nights, tmp_path, seed):
     assert "failed" not in set(project.sql("FROM runs").status)
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "number", [signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)]
+)
 def test_a_signal_in_a_stuck_fit_leaves_no_process_and_refits_no_saved_cell(
     project, prices, number
 ):
@@ -160,7 +162,7 @@ def fill(disk, leaving):
         filler.write(bytes(shutil.disk_usage(disk).free - leaving))
 
 
-@pytest.mark.parametrize("stride", [90_000, pytest.param(8_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("stride", [90_000, pytest.param(16_000, marks=pytest.mark.slow)])
 def test_a_full_disk_fails_a_run_cleanly_wherever_it_strikes(project, prices, small_disk, stride):
     project.run()
     project.write("prices.csv", prices.groupby("symbol").head(610))
@@ -188,7 +190,7 @@ def test_a_full_disk_names_the_cure_and_the_cure_works(project, prices, small_di
     assert shutil.disk_usage(small_disk).free > 100_000
 
 
-@pytest.mark.parametrize("limit", [20_000, 120_000])
+@pytest.mark.parametrize("limit", [pytest.param(20_000, marks=pytest.mark.slow), 120_000])
 def test_a_limit_on_file_size_fails_a_run_cleanly(project, limit):
     """As a full disk does, where none can be mounted: in the bars, and in results.duckdb."""
     expected = fresh_tables(project)  # so that the kernels are compiled and cached

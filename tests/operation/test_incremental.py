@@ -77,8 +77,9 @@ def test_comments_a_schedule_and_a_new_name_compute_nothing(project):
     ("bars", "folds"),
     [
         (590, [4]),
-        (600, [4]),  # a fold of one bar has no known target, and does not open yet
-        (601, [4, 5]),
+        # A fold of one bar has no known target, and does not open yet.
+        pytest.param(600, [4], marks=pytest.mark.slow),
+        pytest.param(601, [4, 5], marks=pytest.mark.slow),
         (602, [4, 5]),  # fold 4's last row learns its target 3 bars ahead
         (603, [5]),
     ],
@@ -211,12 +212,12 @@ def test_a_holdout_added_later_takes_its_targets_from_the_last_fold(project, pri
 
 
 EDITS = [
-    ("[target]", "adjust = false\n[target]"),
     ("[target]", '[score]\nrank_by = "ic"\n[trading]\ncost_bps = 3\n[target]'),
     ("[target]", "[run]\nseed = 7\n[target]"),
-    ("horizons = [1, 3]", "horizons = [1, 2]"),
 ]
 MORE_EDITS = [
+    ("horizons = [1, 3]", "horizons = [1, 2]"),
+    ("[target]", "adjust = false\n[target]"),
     ("[target]", '[target]\nkind = "log_return"'),
     ("[target]", '[target]\ncolumn = "open"'),
     ("[target]", 'symbols = ["S0", "S2"]\n[target]'),
