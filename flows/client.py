@@ -3,7 +3,8 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from queue import Empty
 from typing import Any
 from uuid import UUID
 
@@ -34,6 +35,7 @@ def client_of(connection: Connection) -> Iterator[None]:
         try:
             yield
         except httpx.HTTPError as error:
+            _drop_unsent_events()
             raise WalkfoldError(
                 f"The Prefect API stopped answering ({type(error).__name__}). `walkfold status` "
                 "shows whether the run was stored; if not, run again: finished cells are reused."
@@ -41,6 +43,18 @@ def client_of(connection: Connection) -> Iterator[None]:
         finally:
             EventsWorker.drain_all(timeout=_PATIENCE_SECONDS)
             APILogWorker.drain_all(timeout=_PATIENCE_SECONDS)
+
+
+def _drop_unsent_events() -> None:
+    """Or Prefect would retry each for seconds, and keep the process from exiting for an hour.
+
+    It has no public way to do this.
+    """
+    for worker in list(EventsWorker._instances.values()):  # type: ignore[misc]
+        with suppress(Empty):
+            while True:
+                worker._queue.get_nowait()
+                worker._queue.task_done()
 
 
 def _check_reachable() -> None:

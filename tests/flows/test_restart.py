@@ -73,6 +73,20 @@ def test_on_the_users_own_api_a_stop_in_mid_run_is_clean(site, standing):
     site.until(lambda: not any(map(site.is_alive, below)))
 
 
+@pytest.mark.slow
+def test_a_run_that_loses_the_server_of_serve_is_stored_and_ends(site):
+    site.describe(moody=True, timezone="UTC")
+    site.write("hang", "")
+    serve = site.serve()
+    run = site.start("run", "experiment.toml", env={"PREFECT_CLIENT_MAX_RETRIES": "0"})
+    site.hanging(run)
+    serve.kill()
+    (site.folder / "hang").unlink()
+    assert run.wait(180) == 2
+    assert "Error: The Prefect API stopped answering" in run.said()
+    assert list(site.sql("FROM runs").status) == ["complete"]
+
+
 def test_a_busy_port_is_named(site):
     site.describe(timezone="UTC")
     with socket.create_server(("127.0.0.1", 0)) as taken:
