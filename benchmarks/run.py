@@ -57,7 +57,10 @@ def timed(*command: object, cwd: Path = HERE) -> Timing:
 
 
 def middle(measure: Callable[[], Timing], repeats: int = 3) -> Timing:
-    return sorted((measure() for _ in range(repeats)), key=lambda each: each.seconds)[repeats // 2]
+    """The median, but what takes over 20 seconds is timed once."""
+    first = measure()
+    timings = [first, *(measure() for _ in range(repeats - 1 if first.seconds < 20 else 0))]
+    return sorted(timings, key=lambda each: each.seconds)[len(timings) // 2]
 
 
 @cache

@@ -202,6 +202,8 @@ class Schedule(Section):
         from cronsim import CronSim, CronSimError
 
         try:
+            if len(cron.split()) != 5:  # Prefect and cronsim put the seconds at opposite ends
+                raise CronSimError("Wrong number of fields")
             CronSim(cron, datetime(2000, 1, 1))
         except CronSimError as error:
             raise ValueError(f'{error}: write five cron fields, such as "0 2 * * *"') from None

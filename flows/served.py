@@ -65,9 +65,8 @@ def _check_schedule(schedule: Schedule) -> None:
     if schedule.webhook:
         webhook.resolve(schedule.webhook)
     with suppress(ValueError):
-        # Of six fields, some dialects take the first for seconds and Prefect takes the last.
-        if len(CronSchedule(cron=schedule.cron).cron.split()) == 5:
-            return
+        CronSchedule(cron=schedule.cron)
+        return
     raise WalkfoldError(
         f"`schedule.cron`: Prefect cannot follow {schedule.cron!r}. "
         'Write five plain cron fields, such as "0 2 * * *".'

@@ -17,16 +17,6 @@ from walkfold.storage import runs
 from walkfold.storage.datasets import Dataset
 from walkfold.storage.workspace import Workspace
 
-_FOUND_ANEW = (
-    "similar_symbol",
-    "high_below_low",
-    "non_positive",
-    "gap",
-    "spike",
-    "split",
-    "unfinished",
-)
-
 
 @dataclass(eq=False)
 class Snapshot:
@@ -67,7 +57,7 @@ def ingest(
         return Snapshot(dataset, before)
 
     from walkfold.ingest.merge import upsert
-    from walkfold.ingest.quality import inspect
+    from walkfold.ingest.quality import KINDS, inspect
     from walkfold.ingest.read import read
 
     reading = read(documents, options)
@@ -78,7 +68,7 @@ def ingest(
     changed = bool(merge.added.any() or merge.revised.any() or renamed)
     # What the bars show is found anew each time. What happened while reading stays on record.
     known = dataset.findings()
-    history = [finding for finding in known if finding.kind not in _FOUND_ANEW]
+    history = [finding for finding in known if finding.kind not in KINDS]
     findings = [*history, *reading.findings, *merge.findings, *inspect(merge.bars, now)]
     after = before + changed
     if store:
