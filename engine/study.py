@@ -17,7 +17,7 @@ class Study:
     designs: tuple[Design, ...]
     # Bars with every feature of every model, so that all candidates are scored on the same rows.
     usable: Ints
-    # Those that also have every target.
+    # Bars with every feature and every target.
     trainable: Ints
     fixed_origin: bool
 

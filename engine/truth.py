@@ -123,7 +123,7 @@ def _look_up(
         for h in horizons:
             for row in rows[offsets[s] : offsets[s + 1]]:
                 later, base[at] = np.uint64(row + h), bases[np.uint64(row)]
-                scored = row + h < until[s] and ts[later] >= earliest and base[at] == base[at]
+                scored = row + h < until[s] and ts[later] >= earliest
                 forward[at] = series[later] if scored else np.nan
                 at += np.uint64(1)
 

@@ -10,6 +10,7 @@ from walkfold.engine.spec import Experiment
 from walkfold.storage import runs
 from walkfold.storage.finished import Finished
 from walkfold.storage.forecasts import issue
+from walkfold.storage.record import FolderRecord
 from walkfold.storage.runs import Draft, Entry
 from walkfold.storage.workspace import Workspace
 from walkfold.tasks.experiment import Located, stored_form
@@ -17,7 +18,7 @@ from walkfold.tasks.inputs import RunInputs
 from walkfold.tasks.manifest import Manifest, latest_manifest
 from walkfold.tasks.models import line_up
 from walkfold.tasks.plan import FoldPlan, Selection
-from walkfold.tasks.preview import Preview, preview_of
+from walkfold.tasks.preview import Preview, preview_of, preview_of_repeat
 from walkfold.tasks.repeat import repeat
 from walkfold.tasks.retry import Parent
 from walkfold.tasks.runner import DirectRunner, Progress, Runner
@@ -97,13 +98,17 @@ class Pipeline:
         """Stores nothing, and takes no lock."""
         spec, workspace = experiment.spec, self.workspace
         every = runs.entries(workspace)
-        _, before = latest_manifest(workspace, every, spec.name)
+        last, before = latest_manifest(workspace, every, spec.name)
         with self._pool(spec) as workers:
             lineup = line_up(experiment, workers)
             inputs = RunInputs.read(workspace, experiment, lineup, store=False)
+            snapshot = inputs.snapshots[spec.dataset]
+            if last and _is_unchanged(last, before, inputs.signature()):
+                record = FolderRecord(workspace.run(last.run_id))
+                return preview_of_repeat(record, snapshot, lineup.candidates)
             backtest = inputs.backtest(before, self.runner, workers, self.progress)
             backtest.finished = Finished(runs.reusable(workspace, every, spec.name))
-            return preview_of(backtest, inputs.snapshots[spec.dataset], before)
+            return preview_of(backtest, snapshot, before)
 
     def _bring_up_to_date(
         self, draft: Draft, inputs: RunInputs, workers: Workers, forecast: bool
@@ -111,8 +116,7 @@ class Pipeline:
         spec, workspace, signature = inputs.spec, self.workspace, inputs.signature()
         every = runs.entries(workspace)
         last, before = latest_manifest(workspace, every, spec.name)
-        unchanged = before and signature and before.signature == signature
-        if last and before and unchanged and last.status == "complete" and not forecast:
+        if last and before and _is_unchanged(last, before, signature) and not forecast:
             draft.describe(asdict(replace(before, spec=stored_form(spec))))
             repeat(draft, last)
             return Finish(draft.run_id, spec.name, last.status)
@@ -143,6 +147,11 @@ class Pipeline:
         if parent:
             row |= {"parent_run_id": parent.run_id, "root_run_id": parent.root_run_id}
         return Draft(self.workspace, row)
+
+
+def _is_unchanged(last: Entry, before: Manifest | None, signature: str | None) -> bool:
+    same = signature is not None and before is not None and before.signature == signature
+    return same and last.status == "complete"
 
 
 def _carry_out(draft: Draft, backtest: "Backtest", plans: list[FoldPlan], forecast: bool) -> Finish:

@@ -1,10 +1,15 @@
 """What a run would compute, and why."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING
 
+from walkfold.engine.candidates import Candidate
+from walkfold.engine.folds import HOLDOUT
+from walkfold.engine.lengths import to_ts
+from walkfold.storage.record import Record
 from walkfold.tasks.ingest import Snapshot
 from walkfold.tasks.manifest import Manifest
 from walkfold.tasks.plan import FoldPlan
@@ -24,15 +29,35 @@ class Preview:
 
 
 def preview_of(backtest: "Backtest", snapshot: Snapshot, before: Manifest | None) -> Preview:
-    plans, candidates = backtest.plan(), backtest.lineup.candidates
-    folds, holdout = fold_rows(backtest.splitting), backtest.splitting.holdout
+    plans, folds = backtest.plan(), fold_rows(backtest.splitting)
     for row, plan in zip(folds, plans, strict=False):
         row |= {"compute": plan.count(plan.todo), "reuse": plan.count(plan.reuse)}
-    finalists = {c.id if c.baseline else c.model: c.pooled for c in candidates}
-    entered = int(holdout.entered.sum()) if holdout else 0
-    held = sum(min(entered, 1) if pooled else entered for pooled in finalists.values())
     why = _reasons(plans, backtest.lineup.keys, before)
+    return _preview(snapshot, folds, backtest.lineup.candidates, why)
+
+
+def preview_of_repeat(last: Record, snapshot: Snapshot, candidates: Sequence[Candidate]) -> Preview:
+    """Nothing has changed since the run `last`, so no feature need be built to say so."""
+    folds = [
+        {k: to_ts(v) if isinstance(v, datetime) else v for k, v in row.items() if v is not None}
+        for row in last.get("folds").to_pylist()
+    ]
+    for row in folds:
+        if row["fold"] != HOLDOUT:
+            row |= {"compute": 0, "reuse": _cells(candidates, row["symbols"])}
+    return _preview(snapshot, folds, candidates, Counter())
+
+
+def _preview(
+    snapshot: Snapshot, folds: list[Row], candidates: Sequence[Candidate], why: Counter[str]
+) -> Preview:
+    finalists = {c.id if c.baseline else c.model: c for c in candidates}.values()
+    held = sum(_cells(finalists, row["symbols"]) for row in folds if row["fold"] == HOLDOUT)
     return Preview(snapshot, folds, len(candidates), why, held)
+
+
+def _cells(candidates: Iterable[Candidate], symbols: int) -> int:
+    return sum(min(symbols, 1) if candidate.pooled else symbols for candidate in candidates)
 
 
 def _reasons(

@@ -43,7 +43,9 @@ def build_study(
     usable &= np.isfinite(panel.series) if panel.kind == "close" else panel.series > 0
     fixed = spec.split.origin == "fixed"
     trainable = usable & np.isfinite(panel.targets).all(axis=0)
-    if not trainable.any():
+    # At horizon 0 a bar with none before it can train, but has no naive forecast to be tested by.
+    usable &= np.isfinite(panel.base)
+    if not trainable.any() or not usable.any():
         window = max((f.window for design in designs for f in design.features), default=1)
         raise WalkfoldError(
             f"No bar has every feature and every target: the longest symbol has "

@@ -10,6 +10,7 @@ import pytest
 import walkfold
 
 from prices import walks
+from project import EXPERIMENT, RIDGE
 
 
 def test_the_demos_splits_are_adjusted_and_a_second_demo_computes_nothing(project):
@@ -51,6 +52,17 @@ def test_a_symbol_is_found_however_its_accent_is_typed():
     frame = walks(2, 200).replace({"S0": "Nestl\u00e9"})
     results = walkfold.backtest(frame, data={"symbols": "Nestle\u0301"})
     assert set(results.scores.symbol) == {"Nestl\u00e9"}
+
+
+def test_an_unchanged_plan_is_the_one_that_building_the_features_gives(project):
+    project.write("prices.csv", walks().drop(range(200)))
+    head = EXPERIMENT + "holdout = 2017-01-02\n"
+    project.define(RIDGE + "[[models]]\nestimator = 'linear'\npooled = true\n", head)
+    project.run()
+    quick = project.cli("plan", "experiment.toml").stdout
+    project.write("experiment.toml", project.experiment.read_text() + "[forecast]\nlevel = 0.8")
+    assert quick == project.cli("plan", "experiment.toml").stdout
+    assert " 0 cells to compute" in quick
 
 
 def test_progress_shows_on_a_terminal(project):

@@ -122,6 +122,21 @@ def test_a_close_of_zero_makes_no_infinite_feature_or_target():
     assert np.isfinite(results.leaderboard.mse).all()
 
 
+def test_at_horizon_zero_a_bar_after_a_hole_trains_but_is_not_tested():
+    frame = walks(1, 100).rename(columns={"close": "rate"})[["date", "rate", "volume"]]
+    frame.loc[70, "rate"] = np.nan
+    results = walkfold.backtest(
+        frame,
+        "linear",
+        target={"column": "rate", "kind": "close", "horizons": [0]},
+        features={"columns": ["volume"]},
+        split={"scheme": "kfold", "n_splits": 3},
+    )
+    assert results.status == "complete"
+    assert set(frame.date) - set(results.predictions.ts) == set(frame.date[[0, 70, 71]])
+    assert results.scores.query("part == 'train'").n.tolist() == [66] * 9
+
+
 def test_ranking_by_an_error_puts_the_least_first():
     board = walkfold.backtest(walks(2, 300), score={"rank_by": "mae"}).leaderboard
     assert board.mae.is_monotonic_increasing

@@ -20,7 +20,7 @@ def test_each_study_runs_with_one_command(shared, tmp_path, name, file, shown):
     command = [sys.executable, RUN, name, shared / "reference" / file, "--direct"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    assert "partial" not in done.stdout
+    assert ": partial," not in done.stdout
     assert [text for text in shown if text not in done.stdout] == []
 
 

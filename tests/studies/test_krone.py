@@ -27,5 +27,6 @@ def test_unpurged_kfold_flatters_the_regression_and_is_marked(study):
     honest, flattered = (study(f"krone/{name}.toml").run() for name in ("expanding", "kfold"))
     scores = [r.leaderboard.set_index("candidate").r2["linear"] for r in (honest, flattered)]
     assert scores[0] < scores[1] - 1
+    assert flattered.status == "complete"
     assert flattered.runs.trains_on_later_data[0]
     assert not honest.runs.trains_on_later_data[0]
