@@ -234,6 +234,8 @@ _beside("folds", ("grid_search", 1), ("hand_tuned", None))
 @click.argument("checks", nargs=-1, type=click.Choice(list(CHECKS)))
 def main(checks: tuple[str, ...]) -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # Every side fills the cores with workers, and BLAS threads beside them slow a peer severalfold.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     for name in checks or CHECKS:
         click.echo(name)
         CHECKS[name]()

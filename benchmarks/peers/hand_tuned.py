@@ -1,9 +1,5 @@
 """One Gram matrix a fold, and `enet_path` along each row of the grid. It stores nothing."""
 
-import os
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the processes use the cores
-
 import warnings
 from multiprocessing import Pool
 

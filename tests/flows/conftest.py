@@ -58,6 +58,18 @@ def is_alive(process):
     return False
 
 
+@pytest.fixture
+def runs_module():
+    """Whether a process is that module's. One that has just ended is none's."""
+
+    def check(process, module):
+        with suppress(psutil.NoSuchProcess):
+            return f"walkfold.flows.{module}" in process.cmdline()
+        return False
+
+    return check
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

@@ -42,12 +42,12 @@ def test_a_failed_fold_is_recorded_as_failed_and_a_retry_repairs_it(site):
     site.assert_same_as_direct()
 
 
-def test_the_temporary_server_wants_a_password_and_ctrl_c_leaves_no_process(site):
+def test_the_temporary_server_wants_a_password_and_ctrl_c_leaves_no_process(site, runs_module):
     site.describe(moody=True)
     site.write("hang", "")
     run = site.start("run", "experiment.toml")
     below = site.hanging(run)
-    [server] = [each for each in below if "walkfold.flows.server_process" in each.cmdline()]
+    [server] = [each for each in below if runs_module(each, "server_process")]
     [(host, port)] = [c.laddr for c in server.net_connections() if c.status == psutil.CONN_LISTEN]
     assert host == "127.0.0.1"
     assert httpx.post(f"http://{host}:{port}/api/flows/filter", timeout=60).status_code == 401

@@ -24,7 +24,7 @@ def let_the_nights_pass(site):
         ).rowcount
 
 
-def test_after_a_kill_in_mid_run_the_missed_nights_become_one_run(site, webhook):
+def test_after_a_kill_in_mid_run_the_missed_nights_become_one_run(site, webhook, runs_module):
     site.describe(moody=True, cron="0 2 * * *", webhook=webhook.url)
     site.describe("old.toml", "old", timezone="UTC")
     site.write("hang", "")
@@ -48,7 +48,7 @@ def test_after_a_kill_in_mid_run_the_missed_nights_become_one_run(site, webhook)
     assert list(site.sql("FROM runs ORDER BY run_id").status)[:2] == ["interrupted", "complete"]
 
     children = psutil.Process(second.pid).children()
-    [server] = [each for each in children if "walkfold.flows.server_process" in each.cmdline()]
+    [server] = [each for each in children if runs_module(each, "server_process")]
     server.kill()
     assert second.wait(180) == 2
     assert "The Prefect server has died" in second.said()

@@ -97,16 +97,18 @@ def test_stale_data_fails_the_night_and_a_failing_webhook_hides_nothing(site, se
 
 
 @pytest.mark.slow
-def test_a_run_whose_process_is_killed_is_crashed_with_its_task_runs(site, serve, webhook):
+def test_a_run_whose_process_is_killed_is_crashed_with_its_task_runs(
+    site, serve, webhook, runs_module
+):
     site.write("hang", "")
     night = serve.api.start("crashed")
-    below = [p for p in site.hanging(serve) if "walkfold.flows.server_process" not in p.cmdline()]
+    below = [p for p in site.hanging(serve) if not runs_module(p, "server_process")]
 
     def running():
         return [t for t in serve.api.under(night, "task_runs") if t["state_type"] == "RUNNING"]
 
     site.until(running)
-    [process] = [each for each in below if "walkfold.flows.run_process" in each.cmdline()]
+    [process] = [each for each in below if runs_module(each, "run_process")]
     os.kill(process.pid, signal.SIGKILL)
     state = serve.api.ending(night)
     assert (state["type"], "SIGKILL" in state["message"]) == ("CRASHED", True)
@@ -116,10 +118,10 @@ def test_a_run_whose_process_is_killed_is_crashed_with_its_task_runs(site, serve
 
 
 @pytest.mark.slow
-def test_cancelling_in_the_ui_stops_the_run(site, serve, webhook):
+def test_cancelling_in_the_ui_stops_the_run(site, serve, webhook, runs_module):
     site.write("hang", "")
     night = serve.api.start("cancelled")
-    below = [p for p in site.hanging(serve) if "walkfold.flows.server_process" not in p.cmdline()]
+    below = [p for p in site.hanging(serve) if not runs_module(p, "server_process")]
     serve.api.call("POST", f"flow_runs/{night}/set_state", state={"type": "CANCELLING"})
     assert serve.api.ending(night)["type"] == "CANCELLED"
     site.until(lambda: not any(map(site.is_alive, below)))
