@@ -59,17 +59,28 @@ class Outcome:
         weight_kind: str | None,
     ) -> None:
         """Marks ascending `symbols` done, with results that hold those symbols alone."""
-        where = slice(None) if len(symbols) == len(self.status) else symbols
-        self.status[where] = Status.done.value
-        self.sums[:, where] = sums
+        self.sums[:, symbols] = sums
         if len(change) == len(self.change):
             self.change = change
         else:
             self.change[fold.places(symbols)] = change
-        if weights is not None:
+        self.finish(symbols, weights, weight_kind)
+
+    def finish(
+        self, symbols: Ints, weights: Floats | Singles | None, weight_kind: str | None
+    ) -> None:
+        """For symbols whose sums and forecasts are in place."""
+        self.status[symbols] = Status.done.value
+        if weights is None:
+            return
+        rows = weights.reshape(len(symbols), -1).astype(np.float32, copy=False)
+        if len(symbols) == len(self.status):
+            self.weights = rows
+        else:
             if self.weights is None:
-                self.weights = np.full((len(self.status), weights[0].size), np.nan, np.float32)
-            self.weights[where], self.weight_kind = weights.reshape(len(symbols), -1), weight_kind
+                self.weights = np.full((len(self.status), rows.shape[1]), np.nan, np.float32)
+            self.weights[symbols] = rows
+        self.weight_kind = weight_kind
 
     def fail(self, symbols: Ints, note: Note) -> None:
         self.status[symbols] = Status.failed.value

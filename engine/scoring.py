@@ -1,27 +1,17 @@
 """The sums that every metric is made from. Sums add across folds, and metrics do not."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from walkfold.engine.arrays import Bools, Floats, Ints, Singles
 from walkfold.engine.jit import kernel
 from walkfold.engine.models.fit import Fit
-from walkfold.engine.outcome import CELL_SUMS
+from walkfold.engine.outcome import Outcome
 from walkfold.engine.truth import Truth
 
 
-@dataclass(frozen=True, eq=False)
-class Scored:
-    sums: Floats  # CELL_SUMS × symbol × horizon
-    change: Singles
-    finite: Bools  # by symbol
-
-
-def score(truth: Truth, symbols: Ints, fit: Fit) -> Scored:
-    horizons = len(truth.fold.horizons)
-    sums = np.empty((len(CELL_SUMS), len(symbols), horizons))
-    stored, finite = np.empty(len(fit.change), np.float32), np.empty(len(symbols), dtype=bool)
+def score(truth: Truth, symbols: Ints, fit: Fit, outcome: Outcome) -> Bools:
+    """Marks the symbols done in `outcome`, with their results. Gives whose forecasts are finite."""
+    finite = np.empty(len(symbols), dtype=bool)
     _sums(
         truth.fold.test_offsets,
         symbols,
@@ -29,12 +19,13 @@ def score(truth: Truth, symbols: Ints, fit: Fit) -> Scored:
         truth.per_close,
         truth.kind == "log_return",
         fit.change,
-        sums,
-        stored,
+        np.ascontiguousarray(fit.train_sse),
+        outcome.sums,
+        outcome.change,
         finite,
     )
-    sums[CELL_SUMS.index("train_sse")] = fit.train_sse
-    return Scored(sums, stored, finite)
+    outcome.finish(symbols, fit.weights, fit.weight_kind)
+    return finite
 
 
 @kernel
@@ -45,6 +36,7 @@ def _sums(
     per_close: Floats,
     logs: bool,
     predicted: Floats,
+    train_sse: Floats,
     sums: Floats,
     stored: Singles,
     finite: Bools,
@@ -59,7 +51,7 @@ def _sums(
                 actual[first:],
                 per_close[first:],
                 predicted[at:],
-                stored[at:],
+                stored[first:],
             )
             sse = sae = sape = sp = spp = spa = hits = calls = 0.0
             for i in range(n):
@@ -79,7 +71,7 @@ def _sums(
                 sape = 0.0
                 for i in range(n):
                     sape += abs(np.expm1(forecast[i] - own[i])) if own[i] == own[i] else 0.0
-            for j, total in enumerate((sse, sae, sape, sp, spp, spa, hits, calls)):
-                sums[j, k, h] = total
+            for j, total in enumerate((sse, sae, sape, sp, spp, spa, hits, calls, train_sse[k, h])):
+                sums[j, s, h] = total
             at += n
         finite[k] = wild == 0

@@ -51,7 +51,9 @@ def main() -> None:
     gc.freeze()
     gc.enable()
     gc.set_threshold(50_000)
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="on")).run([listener])
+    # On loopback, compressing each task's events would only cost both sides time.
+    config = uvicorn.Config(app, log_level="warning", lifespan="on", ws_per_message_deflate=False)
+    uvicorn.Server(config).run([listener])
 
 
 if __name__ == "__main__":

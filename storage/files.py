@@ -66,7 +66,7 @@ def write_parquet(path: Path, table: pa.Table, groups: Sequence[int] | None = No
             use_dictionary=coded,
             compression=dict.fromkeys(packed, "snappy"),
             write_statistics=[*coded, *({"ts", "replaces"} & set(plain))],
-            write_batch_size=16_384,
+            write_batch_size=131_072,
             store_schema=False,
         ) as writer,
     ):

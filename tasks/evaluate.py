@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from walkfold.engine.scoring import score
 from walkfold.engine.spec import Run
 from walkfold.engine.study import Study
 from walkfold.engine.truth import Truth
+from walkfold.tasks.worker import Reply
 from walkfold.tasks.workers import Workers
 
 _NOT_FINITE = Note("ValueError: the forecasts hold NaN, infinity or a value beyond 3e38")
@@ -99,8 +101,10 @@ def evaluate(job: Job, workers: Workers) -> list[Outcome]:
     for attempt in range(job.settings.retries + 1):
         if attempt:
             workers.pause(job.settings.retry_delay * 2 ** (attempt - 1))
-        for cell in [symbols] if job.candidates[0].pooled else symbols[:, None]:
-            _fit_in_worker(job, outcomes, cell, workers)
+        cells = [symbols] if job.candidates[0].pooled else list(symbols[:, None])
+        replies = workers.spread(partial(_fit_in_worker, job, workers), cells)
+        for cell, (reply, seconds) in zip(cells, replies, strict=True):
+            _take_reply(job, outcomes, cell, reply, seconds)
         if not len(symbols := np.flatnonzero(own.status == Status.failed.value)):
             break
     return outcomes
@@ -127,10 +131,10 @@ def _fit_here(job: Job) -> Fit:
     )
 
 
-def _fit_in_worker(job: Job, outcomes: list[Outcome], cell: Ints, workers: Workers) -> None:
+def _fit_in_worker(job: Job, workers: Workers, cell: Ints) -> tuple[Reply, float]:
     lead = job.candidates[0]
     chosen = None if lead.design is None else job.shared.chosen[lead.design, lead.pooled][cell[0]]
-    reply, seconds = workers.call(
+    return workers.call(
         fit_forecaster if chosen is None else fit_regressors,
         *map(workers.shelve, (job.study, job.fold)),
         *((lead, cell) if chosen is None else (job.candidates, chosen, cell)),
@@ -138,7 +142,12 @@ def _fit_in_worker(job: Job, outcomes: list[Outcome], cell: Ints, workers: Worke
         timeout=job.settings.timeout,
         seed=lead.seed,
     )
-    fits = [reply.value] if chosen is None else reply.value
+
+
+def _take_reply(
+    job: Job, outcomes: list[Outcome], cell: Ints, reply: Reply, seconds: float
+) -> None:
+    fits = [reply.value] if job.candidates[0].design is None else reply.value
     for index, outcome in enumerate(outcomes):
         outcome.attempts[cell] += 1
         outcome.seconds[cell] = seconds / len(outcomes)
@@ -150,7 +159,6 @@ def _fit_in_worker(job: Job, outcomes: list[Outcome], cell: Ints, workers: Worke
 
 
 def _take(job: Job, outcome: Outcome, symbols: Ints, fit: Fit) -> None:
-    scored = score(job.shared.truth, symbols, fit)
-    outcome.fill(job.fold, symbols, scored.sums, scored.change, fit.weights, fit.weight_kind)
-    if not scored.finite.all():
-        outcome.fail(symbols if job.candidates[0].pooled else symbols[~scored.finite], _NOT_FINITE)
+    finite = score(job.shared.truth, symbols, fit, outcome)
+    if not finite.all():
+        outcome.fail(symbols if job.candidates[0].pooled else symbols[~finite], _NOT_FINITE)

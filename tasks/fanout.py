@@ -90,9 +90,13 @@ class FanOut:
         fold, slots = plan.fold, {}
         shared = self._preparer.prepare(fold, plan.candidates, plan.todo)
         groups: dict[object, list[int]] = {}
+        blank = Outcome.empty(fold)  # never filled: a task's own outcome takes its place
         for i, candidate in enumerate(plan.candidates):
+            outcome = (
+                Outcome.empty(fold) if (plan.failed_before[i] | plan.reuse[i]).any() else blank
+            )
             origins = np.full(len(fold.entered), None)
-            slot = slots[candidate.id] = Slot(candidate, plan.keys[i], Outcome.empty(fold), origins)
+            slot = slots[candidate.id] = Slot(candidate, plan.keys[i], outcome, origins)
             for done, earlier in ((False, plan.failed_before[i]), (True, plan.reuse[i])):
                 if earlier.any():
                     symbols = np.flatnonzero(earlier)

@@ -8,11 +8,11 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from multiprocessing import Pipe
 from queue import LifoQueue
-from typing import IO, Any, Self
+from typing import IO, Any, Self, TypeVar
 
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.models.recipe import Recipe
@@ -22,6 +22,7 @@ from walkfold.tasks.worker import Reply, Ticket
 _ONE_THREAD = [f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
 _ONE_THREAD += ["VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT"]
 IMPORT_SECONDS = 300.0
+T = TypeVar("T")
 
 
 def cores() -> int:
@@ -37,6 +38,7 @@ class Workers:
         for _ in range(self.count):
             self._idle.put(None)
         self._started: set[_Worker] = set()
+        self._callers = ThreadPoolExecutor(self.count)
         self._guard = threading.RLock()
         self._closed = threading.Event()
         self._shelf: IO[bytes] | None = None
@@ -51,6 +53,7 @@ class Workers:
     def close(self) -> None:
         with self._guard:
             self._closed.set()
+            self._callers.shutdown(wait=False, cancel_futures=True)
             for worker in self._started:
                 lifeline.end(worker.process)
             if self._shelf:
@@ -100,6 +103,12 @@ class Workers:
         finally:
             self._idle.put(worker)
             self.pause(0)  # a worker that was stopped with the run has not failed
+
+    def spread(self, call: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+        """Makes the calls on all workers at once, so that a lone task leaves none idle."""
+        with self._guard:
+            self.pause(0)
+            return self._callers.map(call, items)
 
     def check(self, place: str, function: Callable[..., Any], *arguments: Any, **how: Any) -> Any:
         """For calls before any fit, whose failure refuses the run."""

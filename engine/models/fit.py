@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from walkfold.engine.arrays import Floats
+from walkfold.engine.arrays import Floats, Singles
 
 
 @dataclass(frozen=True, eq=False)
@@ -11,5 +11,5 @@ class Fit:
 
     change: Floats  # the forecast less the naive one: each symbol's horizon × row block, flat
     train_sse: Floats  # symbol × horizon
-    weights: Floats | None = None  # symbol × horizon × feature; NaN for one left out
+    weights: Floats | Singles | None = None  # symbol × horizon × feature; NaN for one left out
     weight_kind: str | None = None  # "coefficient" or "importance"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from walkfold.engine.arrays import Bools, Floats, Ints, Keys
+from walkfold.engine.arrays import Bools, Floats, Ints, Keys, Singles
 from walkfold.engine.features.design import Design
 from walkfold.engine.folds import Fold
 from walkfold.engine.gather import CHUNK, gather
@@ -61,10 +61,9 @@ def fit_linear(
     _train_errors(
         own.count, own.mean, own.scatter, symbols, unit_of, moments.mean, slopes, train_sse
     )
-    weights = slopes * moments.std[..., :f] if scale else slopes
-    if not chosen.all():
-        weights = np.where(chosen[:, None], weights, np.nan)
-    return Fit(change, train_sse, weights[unit_of], "coefficient")
+    weights = np.empty((len(symbols), h, f), np.float32)
+    _weights(slopes, moments.std, chosen, unit_of, scale, weights)
+    return Fit(change, train_sse, weights, "coefficient")
 
 
 def _strengths(
@@ -207,3 +206,16 @@ def _train_errors(
                     total += slope * row
                     bias -= slope * (own_mean[s, b, i] - mean[u, b, i])
             sse[k, h] = max(total, 0.0) + count[s] * bias * bias
+
+
+@kernel
+def _weights(
+    slopes: Floats, std: Floats, chosen: Bools, unit_of: Ints, scale: bool, out: Singles
+) -> None:
+    """The slopes as the estimator would report them: with `scale`, for one standard deviation."""
+    for k, u in enumerate(unit_of):
+        for h in range(slopes.shape[1]):
+            b = h if std.shape[1] > 1 else 0
+            for j in range(slopes.shape[2]):
+                weight = slopes[u, h, j] * (std[u, b, j] if scale else 1.0)
+                out[k, h, j] = weight if chosen[u, j] else np.nan
