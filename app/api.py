@@ -9,7 +9,7 @@ from walkfold.engine.spec import Experiment
 from walkfold.engine.validation import parse
 from walkfold.results import Results
 from walkfold.running import retry_run, run_experiment
-from walkfold.storage.catalog import Catalog, views
+from walkfold.storage.catalog import Catalog
 from walkfold.storage.record import FolderRecord
 from walkfold.storage.runs import mend
 from walkfold.storage.workspace import Workspace
@@ -92,4 +92,4 @@ def retry(
 
 def connect(workspace: PathLike | None = None) -> "DuckDBPyConnection":
     """A DuckDB connection with every table. It blocks nothing, and sees later runs."""
-    return Catalog.for_user(mend(Workspace.at(workspace))).define(views()).connection
+    return Catalog.for_user(mend(Workspace.at(workspace))).define_all().connection

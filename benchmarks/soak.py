@@ -14,6 +14,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+import duckdb
 import numpy as np
 import pandas as pd
 
@@ -88,6 +89,11 @@ def queries(workspace: Workspace, clock: Clock) -> Iterator[Figure]:
                 result.fetchall()
             seconds.append(clock() - started)
         yield f"seconds for {source}", median(seconds), 0.5
+    with duckdb.connect(workspace.root / "walkfold.duckdb", read_only=True) as client:
+        for source in ("latest_leaderboard", wheres[0]):
+            started = clock()
+            client.execute(f"SELECT count(COLUMNS(*)) FROM {source}").fetchall()
+            yield f"seconds in an outside client for {source}", clock() - started, 0.5
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ _ASKS_FOR_ALL = re.compile(r"\b(show|describe|information_schema|duckdb_\w+|sqli
 # above the workspace would overrule the column of that name.
 _BY_PARTITION = "run_id", "hive_partitioning = true, hive_types_autocast = false"
 _BY_FILE_NAME = (
-    "regexp_extract(filename, 'run_id=([^/]*)/[^/]*$', 1)",
+    "regexp_extract(filename, '.*/run_id=([^/]*)/', 1)",
     "hive_partitioning = false, filename = true",
 )
 # Older clients can open such a file, and nothing is ever downloaded.
@@ -80,11 +80,12 @@ def file_sources(
             return f"SELECT {columns} FROM read_parquet({pattern}, hive_partitioning = false)"
         own = run if kind in kinds else root / "runs/.empty"
         folder = literal(own) if run and own else f"{literal(root)}/runs/*"
-        pattern = quoted(f"{folder}/*/{kind}{'-*' if kind in schema.DETAIL else ''}.parquet")
+        files = f"{kind}/*.parquet" if kind in schema.DETAIL else f"{kind}.parquet"
+        pattern = quoted(f"{folder}/*/{files}")
         if details_from and kind in schema.DETAIL:
             named = (details_of(root / "runs" / name) for name in (".empty", *details_from))
-            held = [each for each in named if any(each.glob(f"{kind}-*.parquet"))]
-            pattern = f"[{', '.join(quoted(f'{literal(h)}/{kind}-*.parquet') for h in held)}]"
+            held = [quoted(f"{literal(each)}/{files}") for each in named if any(each.glob(files))]
+            pattern = f"[{', '.join(held)}]"
         run_id, options = _BY_FILE_NAME if "=" in str(root) else _BY_PARTITION
         return f"SELECT {run_id} AS run_id, {columns} FROM read_parquet({pattern}, {options})"
 
@@ -99,6 +100,7 @@ class Catalog:
 
     def __init__(self, sources: Sources, connection: DuckDBPyConnection | None = None) -> None:
         self.sources = sources
+        self._stand_ins = sources  # the same columns, at no cost in listing files
         self.connection = connection or _new_connection()
         self._defined: set[str] = set()
         self._lasting = connection is not None
@@ -112,14 +114,23 @@ class Catalog:
     def for_user(cls, workspace: Workspace) -> Self:
         """In a database of its own, so that what a user creates or sets touches nothing else."""
         catalog = cls(file_sources(workspace.existing().root), duckdb.connect(config=SETTINGS))
+        catalog._stand_ins = file_sources(workspace.root, workspace.run(".empty"))
         catalog.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         return catalog
 
     def execute(self, query: str, values: Mapping[str, Any] | None = None) -> DuckDBPyConnection:
-        # A query about the tables themselves needs their columns to be known.
-        self._deferring = not _ASKS_FOR_ALL.search(query.lower())
-        self.define(_words(query) if self._deferring else views())
-        return self.connection.execute(query, values)
+        if _ASKS_FOR_ALL.search(query.lower()):
+            self.define_all()
+        self._deferring = True
+        return self.define(_words(query)).connection.execute(query, values)
+
+    def define_all(self) -> Self:
+        """With their columns known, as a query about the tables themselves needs."""
+        sources, self.sources, self._deferring = self.sources, self._stand_ins, False
+        self.define(views())
+        self.sources, self._deferring = sources, True
+        self._defined -= (stored := self._defined - views().keys())
+        return self.define(stored)
 
     def rows(self, query: str, **values: Any) -> list[dict[str, Any]]:
         result = self.execute(query, values)

@@ -52,6 +52,7 @@ def write_parquet(path: Path, table: pa.Table, groups: Sequence[int] | None = No
     # A query that is reading a file when it is replaced can silently mix the two.
     if path.exists():
         raise FileExistsError(path)
+    path.parent.mkdir(exist_ok=True)
     plain = [f.name for f in table.schema if not pa.types.is_nested(f.type)]
     coded = [name for name in plain if not pa.types.is_primitive(table.schema.field(name).type)]
     coded += [name for name in plain if name in ("fold", "version", "attempts")]
@@ -97,6 +98,7 @@ def take(table: pa.Table, rows: Ints) -> pa.Table:
 
 
 def link(source: Path, target: Path) -> None:
+    target.parent.mkdir(exist_ok=True)
     try:
         target.hardlink_to(source)
     except OSError:  # a file system without hard links, or a file with too many

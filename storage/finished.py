@@ -13,6 +13,7 @@ from walkfold.storage import columns
 from walkfold.storage.cells import Slot, restore
 from walkfold.storage.files import link, read_parquet, take
 from walkfold.storage.record import FolderRecord, Record
+from walkfold.storage.workspace import table_file
 
 
 class Finished:
@@ -21,7 +22,7 @@ class Finished:
     def __init__(self, folders: Sequence[Path] = ()) -> None:
         self._files: dict[str, Path] = {}
         for folder in reversed(folders):
-            self._files |= {file.stem: file for file in folder.glob("*-*.parquet")}
+            self._files |= {file.stem: file for file in folder.glob("*/*.parquet")}
         self._cells = lru_cache(maxsize=4)(read_parquet)
 
     def has(self, *names: str) -> bool:
@@ -46,7 +47,7 @@ class Finished:
         source = starts.searchsorted(places, "right") - 1
         for index in np.unique(source):
             file, rows = files[index], places[source == index] - starts[index]
-            twin = file.with_name(file.name.replace("cells", "predictions", 1))
+            twin = table_file(file.parents[1], file.stem.replace("cells", "predictions", 1))
             stored = (
                 read_parquet(twin, ["weight_kind", "change", "weights"], rows) if done else None
             )

@@ -13,7 +13,7 @@ from walkfold.storage import schema
 from walkfold.storage.catalog import Catalog, file_sources
 from walkfold.storage.columns import table_of_rows
 from walkfold.storage.files import read_parquet, take, write_parquet
-from walkfold.storage.workspace import details_of
+from walkfold.storage.workspace import details_of, table_file
 
 
 class Record(Protocol):
@@ -41,10 +41,10 @@ class FolderRecord:
         return self.run.name
 
     def path(self, name: str) -> Path:
-        return details_of(self.run) / f"{name}.parquet"
+        return table_file(details_of(self.run), name)
 
     def names(self) -> list[str]:
-        return sorted(file.stem for file in details_of(self.run).glob("*.parquet"))
+        return sorted(file.stem for file in details_of(self.run).rglob("*.parquet"))
 
     def put(self, name: str, table: pa.Table, groups: Sequence[int] | None = None) -> None:
         write_parquet(self.path(name), table, groups)

@@ -82,7 +82,7 @@ def work_of(workspace: Workspace, run_id: str) -> list[Path]:
 
 def is_pruned(workspace: Workspace, run_id: str) -> bool:
     """Whether `gc` has dropped a finished run's cells."""
-    return not any(details_of(workspace.run(run_id)).glob("cells-*"))
+    return not any(details_of(workspace.run(run_id)).glob("cells/*.parquet"))
 
 
 def reusable(workspace: Workspace, every: list[Entry], experiment: str) -> list[Path]:
@@ -178,7 +178,7 @@ def _write_ending(record: FolderRecord, row: Mapping[str, Any]) -> None:
 
 
 def _publish(workspace: Workspace, folder: Path) -> None:
-    for path in (details_of(folder), folder):
+    for path in (*details_of(folder).glob("*/"), details_of(folder), folder):
         sync(path)
     folder.rename(workspace.run(folder.name))
     sync(workspace.root / "runs")
@@ -212,7 +212,7 @@ def prune(workspace: Workspace, keep: int, experiment: str | None = None) -> tup
         if newer.get(entry.experiment, 0) >= keep:
             # Cells first: no plan will then look for the predictions that are about to go.
             files = sorted(
-                f for d in work_of(workspace, entry.run_id) for f in d.glob("*-*.parquet")
+                f for d in work_of(workspace, entry.run_id) for f in d.glob("*/*.parquet")
             )
             runs += bool(files)
             for file in files:

@@ -101,18 +101,18 @@ class Workspace:
         """A glob that matches no file is an error in DuckDB, so each has one of no rows."""
         tables = details_of(self.run(_EMPTY))
         tables.mkdir(parents=True, exist_ok=True)
-        folders = [tables, *(self.folder(name) for name in _FOLDERS)][:-1]
+        folders = [self.folder(name) for name in _FOLDERS][:-1]
         leftovers = [file for folder in folders for file in folder.glob("*.tmp")]
-        for leftover in [*leftovers, *self.root.glob("walkfold.*.????????.tmp*")]:
+        leftovers += [*tables.rglob("*.tmp"), *self.root.glob("walkfold.*.????????.tmp*")]
+        for leftover in leftovers:
             leftover.unlink()
         shapes: dict[Path, pa.Schema] = {
-            **{self.root / name / "empty": shape for name, shape in schema.SHARED.items()},
-            tables / "run": schema.RUN,
-            **{tables / name: shape for name, shape in schema.SUMMARY.items()},
-            **{tables / f"{name}-empty": shape for name, shape in schema.DETAIL.items()},
+            self.root / name / "empty.parquet": shape for name, shape in schema.SHARED.items()
         }
-        for stem, shape in shapes.items():
-            if not (path := stem.with_suffix(".parquet")).exists():
+        for name, shape in schema.PER_RUN.items():
+            shapes[table_file(tables, f"{name}-empty" if name in schema.DETAIL else name)] = shape
+        for path, shape in shapes.items():
+            if not path.exists():
                 write_parquet(path, table_of_rows(shape, []))
         if not self.exists:
             write_json(self._marker, {"format": schema.FORMAT})
@@ -121,3 +121,9 @@ class Workspace:
 def details_of(run: Path) -> Path:
     """Named as a Hive partition, so that DuckDB skips other runs' files even in a subquery."""
     return run / f"run_id={run.name}"
+
+
+def table_file(details: Path, name: str) -> Path:
+    """A kind in parts has a folder, or each view would list every file of every run."""
+    kind, in_parts, _ = name.partition("-")
+    return (details / kind if in_parts else details) / f"{name}.parquet"

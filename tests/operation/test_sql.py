@@ -113,6 +113,14 @@ def client(year):
         yield connection
 
 
+def test_a_client_knows_each_tables_columns_and_finds_a_run_by_a_variable(client):
+    known = client.sql("FROM information_schema.columns WHERE table_name = 'scores'").df()
+    assert known.column_name.tolist() == client.table("scores").columns
+    [recipe] = re.findall(r"```sql\n(SET.*?)```", (DOCS / "tables.md").read_text(), re.DOTALL)
+    [(expected,)] = client.sql(f"SELECT avg(skill) FROM scores WHERE run_id = {LAST}").fetchall()
+    assert client.execute(recipe).fetchall() == [(pytest.approx(expected),)]
+
+
 def answer(workspace, query):
     with answering(workspace, query) as result:
         return result.df()
