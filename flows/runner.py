@@ -1,18 +1,22 @@
 """Carries out a run's steps as Prefect task runs."""
 
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from contextvars import copy_context
 from functools import partial
+from threading import Semaphore
 from typing import TYPE_CHECKING, Any, Generic
+from uuid import UUID
 
 import numpy as np
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas.objects import State
+from prefect.client.schemas.objects import State, TaskRun
+from prefect.context import TagsContext
 from prefect.runtime import flow_run
-from prefect.states import Failed
-from prefect.task_runners import ThreadPoolTaskRunner
+from prefect.states import Failed, Pending
+from prefect.task_engine import run_task_sync
 
 from walkfold.engine.errors import missing_extra
 from walkfold.engine.outcome import Outcome, Status
@@ -42,10 +46,8 @@ def _step(work: Callable[[], Any]) -> Parcel[Any]:
     return Parcel(work())
 
 
-@task(
-    name="evaluate", task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False, retries=0
-)
-def _evaluate(name: str, work: Parcel[_Work]) -> State[None] | None:
+@task(name="evaluate", cache_policy=NO_CACHE, persist_result=False, retries=0)
+def _evaluate(work: Parcel[_Work]) -> State[None] | None:
     """The cells go back by their own future, as a failed task run has some that succeeded."""
     job, compute, result = work.take()
     try:
@@ -77,7 +79,7 @@ class PrefectRunner:
         self.task_runs = 0
         self._dask = dask
         self._stack = ExitStack()
-        self._threads: ThreadPoolTaskRunner[Any] | None = None
+        self._threads: ThreadPoolExecutor | None = None
         self._cluster: Cluster | None = None
 
     def step(self, name: str, work: Callable[[], T]) -> T:
@@ -90,11 +92,14 @@ class PrefectRunner:
 
     def submit(self, job: Job, workers: Workers) -> Future[list[Outcome]]:
         if not self._threads:
-            # On a cluster, each of its threads has a second task on the way.
-            count = self._width(workers) * (2 if self._dask else 1)
-            self._threads = self._stack.enter_context(ThreadPoolTaskRunner(max_workers=count))
+            # For each core, one task computes while the next is in Prefect's or Dask's hands.
+            self._threads = ThreadPoolExecutor(2 * self._width(workers))
+            self._cores = Semaphore(workers.count)
+            self._stack.callback(self._threads.shutdown, cancel_futures=True)
         remote = None if job.ready else self._cluster
-        compute = remote.evaluate if remote else partial(evaluate, workers=workers)
+        compute: Callable[[Job], list[Outcome]] = (
+            remote.evaluate if remote else partial(self._evaluate_here, workers)
+        )
         result: Future[list[Outcome]] = Future()
 
         def ended(_: object) -> None:
@@ -102,14 +107,33 @@ class PrefectRunner:
                 result.set_exception(CancelledError(f"Prefect did not start {name}"))
 
         name, self.task_runs = job.name, self.task_runs + 1
-        parameters = {"name": name, "work": Parcel((job, compute, result))}
-        self._threads.submit(_evaluate, parameters).add_done_callback(ended)
+        work = Parcel((job, compute, result))
+        self._threads.submit(copy_context().run, self._run, name, work).add_done_callback(ended)
         return result
 
     def close(self) -> None:
         with self._stack:
             if self._cluster:  # first, as the threads may be waiting for it
                 self._cluster.close()
+
+    def _evaluate_here(self, workers: Workers, job: Job) -> list[Outcome]:
+        with self._cores:
+            return evaluate(job, workers)
+
+    def _run(self, name: str, work: Parcel[_Work]) -> None:
+        """Prefect reports no Pending state for a task run that it is handed. That state lasts a
+        moment, and would be a third of a fan-out's events, which cost more than tuned fits do."""
+        pending: Any = Pending()
+        task_run = TaskRun(
+            name=name,
+            flow_run_id=UUID(self.flow_run_id),
+            task_key=_evaluate.task_key,
+            dynamic_key=pending.id.hex,
+            tags=list(TagsContext.get().current_tags),
+            state=pending,
+            expected_start_time=pending.timestamp,
+        )
+        run_task_sync(_evaluate, task_run=task_run, parameters={"work": work}, return_type="state")
 
     def _width(self, workers: Workers) -> int:
         if not self._dask:

@@ -28,7 +28,16 @@ _STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 # Given every code page, the detector takes a few accents among digits for an exotic script.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
+_ENCODINGS = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "cp1252",
+    "gb18030",
+]
 _DAMAGE = (
     *(EOFError, OSError, NotImplementedError, ValueError),
     *(zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException),
@@ -113,6 +122,7 @@ def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
         raise WalkfoldError(
             f"{name} is neither text nor a known format. Save it as UTF-8 CSV, Parquet or xlsx."
         )
+    encoding = "utf-8" if encoding == "ascii" else encoding  # the detector reads only the start
     try:
         # ASCII needs no copy, which spares a large file a third of its time.
         plain = encoding == "utf-8" and content.isascii()

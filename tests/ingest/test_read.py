@@ -201,6 +201,12 @@ def test_an_encoding_can_be_stated(read_files):
     }
 
 
+def test_an_accent_far_into_a_file_is_read_as_utf8(read_files):
+    rows = "".join(f"2024-01-15,S{n},1.5\n" for n in range(20_000))
+    bars = read_files(f"Date,Symbol,Close\n{rows}2024-01-15,Été,2.5\n").bars
+    assert bars.symbols[-1] == "Été"
+
+
 def test_a_timezone_places_intraday_bars_and_dates_daily_ones(read_files):
     hourly = table(["2024-07-01 09:00", "2024-07-01 10:00"])
     assert times(read_files(hourly, timezone="Europe/Oslo").bars)[0] == "2024-07-01 07:00:00"

@@ -1,10 +1,13 @@
 """Whatever a user's estimator does, it fails its own cells and no others."""
 
 import psutil
+import pytest
 from operation.checks import assert_as_if_fresh, cells, computed, failed
 from operation.faults import fits, install, set_faults
 
-from walkfold.tasks.workers import Workers
+from walkfold.tasks.workers import Workers, cores
+
+from project import EXPERIMENT
 
 CAUSES = {
     "S0 0": ("raise", "ValueError: no luck in S0 0"),
@@ -47,3 +50,25 @@ def test_retries_back_off_and_fit_only_the_failed_cells(project, prices, monkeyp
         ["S2", "failed", 4, "ValueError: no luck in S2 3"],
     ]
     assert len(fits(project)) == 15 + 2 + 3
+
+
+@pytest.mark.skipif(cores() < 2, reason="needs two cores")
+def test_a_lone_task_uses_every_worker(project):
+    module = """
+        import os, time
+        from pathlib import Path
+
+        class Meeting:
+            def fit(self, x, y):
+                Path(__file__).with_name(f"met-{os.getpid()}").touch()
+                while len(list(Path(__file__).parent.glob("met-*"))) < 2:
+                    time.sleep(0.01)
+
+            def predict(self, x):
+                return 0 * x[:, 0]
+    """
+    project.write("meeting.py", module)
+    head = EXPERIMENT.replace("train = 300\ntest = 60", "train = 500\ntest = 200")
+    project.define("[[models]]\nestimator = 'meeting.Meeting'\n[run]\ntimeout = 60", head)
+    results = project.run(workers=2)
+    assert (len(results.folds), results.status) == (1, "complete")
