@@ -18,6 +18,7 @@ _EPS = float(np.finfo(np.float64).eps)
 _DEPENDENT = 1e-11
 # Rows are padded to whole vector registers.
 _LANES = 16
+_BAND = 2 * _LANES
 
 
 @kernel
@@ -81,7 +82,7 @@ def solve(
                 for _ in range(2):
                     _pull(q, f, c, w, work)
                     for j in range(f):
-                        _subtract(w, work[j], tableau, j)
+                        _subtract_row(w, work[j], tableau, f, j)
             solved[u] &= done
             for j in range(f):
                 slopes[u, h, j] = w[j] * inverse_std[j]
@@ -102,15 +103,37 @@ def _subtract(out: Floats, factor: float, matrix: Floats, row: int) -> None:
 
 
 @inlined
+def _kept(tableau: Floats, row: int) -> int:
+    """How much of a row is kept up to date: of a large tableau, little beyond the diagonal."""
+    return min(len(tableau), (row // _BAND + 1) * _BAND)
+
+
+@inlined
+def _mirror(tableau: Floats, f: int, k: int) -> None:
+    """Brings the rest of row k up to date, from its column."""
+    for j in range(_kept(tableau, k), f):
+        tableau[k, j] = tableau[j, k]
+
+
+@inlined
+def _subtract_row(out: Floats, factor: float, tableau: Floats, f: int, k: int) -> None:
+    _mirror(tableau, f, k)
+    _subtract(out, factor, tableau, k)
+
+
+@inlined
 def _sweep(tableau: Floats, f: int, k: int, direction: float, work: Floats) -> None:
     """Lets feature k in (direction 1) or out (-1)."""
+    _mirror(tableau, f, k)
     inverse = 1.0 / tableau[k, k]
     for j in range(len(work)):
         work[j] = tableau[k, j]
-    for i in range(f):
-        factor = work[i] * inverse
-        for j in range(len(work)):
-            tableau[i, j] -= factor * work[j]
+    for first in range(0, f, _BAND):
+        kept = _kept(tableau, first)
+        for i in range(first, min(first + _BAND, f)):
+            factor = work[i] * inverse
+            for j in range(kept):
+                tableau[np.uint64(i), j] -= factor * work[j]
     for j in range(f):
         tableau[k, j] = tableau[j, k] = direction * work[j] * inverse
     tableau[k, k] = -inverse
@@ -170,7 +193,7 @@ def _descend(
             return True
         for j in range(f):
             if sign[j]:
-                _subtract(goal, work[j], tableau, j)
+                _subtract_row(goal, work[j], tableau, f, j)
         for _ in range(20 * f + 50):
             if not _advance(tableau, f, l1, w, sign, goal, work):
                 continue
@@ -198,7 +221,7 @@ def _advance(
     flip = 2 * l1[k] * sign[k]
     if (goal[k] - flip * tableau[k, k]) * sign[k] < 0:
         # It would come straight back with the other sign, so the tableau can stay.
-        _subtract(goal, flip, tableau, k)
+        _subtract_row(goal, flip, tableau, f, k)
         sign[k] = -sign[k]
     else:
         _drop(tableau, f, k, l1, sign, goal, work)
@@ -210,7 +233,7 @@ def _drop(
     tableau: Floats, f: int, k: int, l1: Floats, sign: Floats, goal: Floats, work: Floats
 ) -> None:
     shift = goal[k] / tableau[k, k]
-    _subtract(goal, shift, tableau, k)
+    _subtract_row(goal, shift, tableau, f, k)
     goal[k] = l1[k] * sign[k] - shift
     sign[k] = 0.0
     _sweep(tableau, f, k, -1.0, work)
@@ -237,6 +260,7 @@ def _admit(
     side = 1.0 if goal[k] > 0 else -1.0
     if tableau[k, k] < _DEPENDENT:
         # It can stand in for active features at no cost in fit: trade until one of them is 0.
+        _mirror(tableau, f, k)
         step, out = np.inf, -1
         for j in range(f):
             rate = side * tableau[k, j]
@@ -249,7 +273,7 @@ def _admit(
         w[k], w[out] = step * side, 0.0
         _drop(tableau, f, out, l1, sign, goal, work)
     weight = (goal[k] - l1[k] * side) / tableau[k, k]
-    _subtract(goal, weight, tableau, k)
+    _subtract_row(goal, weight, tableau, f, k)
     goal[k], sign[k] = weight, side
     _sweep(tableau, f, k, 1.0, work)
     return True

@@ -43,13 +43,13 @@ def forecasts(frame, names, model, train):
 
 
 @pytest.mark.parametrize("scale", [True, False])
-@pytest.mark.parametrize("shape", ["plain", "unscaled", "collinear", "wide"])
+@pytest.mark.parametrize("shape", ["plain", "unscaled", "collinear", "wide", "many"])
 @pytest.mark.parametrize("name", ["linear", "ridge", "lasso", "elastic_net"])
 def test_forecasts_equal_converged_scikit_learn(name, shape, scale):
     for seed in range(3):
         rng = np.random.default_rng(seed)
         train, columns = (12, 20) if shape == "wide" else (300, int(rng.integers(6, 20)))
-        frame, names = table(seed, train + 30, columns, shape)
+        frame, names = table(seed, train + 30, 75 if shape == "many" else columns, shape)
         alpha, ratio = float(10 ** rng.uniform(-2, 0)), float(rng.uniform(0.1, 0.9))
         params, twin = {
             # Its default cut-off would drop every column that is a million times smaller.
