@@ -116,7 +116,8 @@ def peer(script: str, name: str, symbols: int | None = None, repeats: int = 1) -
             ours = dict(connection.execute(ERRORS, [count]).fetchall())
         apart = max(abs(ours[candidate] / mse - 1) for candidate, mse in answer["mse"].items())
         note += f", errors within {apart:.0e}"
-        if apart > 5e-2 if name == "small" else apart > 1e-3:
+        # With 200 features, scikit-learn stops at `max_iter` before it has converged.
+        if apart > (5e-2 if name == "wide" else 1e-3):
             raise SystemExit(f"{script} on {name} got other errors{note}")
     click.echo(f"  {script}: {seconds:.1f} s{note}; {seconds / direct_run.seconds:.1f}× --direct")
     return seconds

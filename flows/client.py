@@ -27,6 +27,8 @@ def client_of(connection: Connection) -> Iterator[None]:
     if address := connection.address:
         own = {getattr(settings, name): value for name, value in address.settings.items()}
         own[settings.PREFECT_API_KEY] = None
+    if connection.server:  # it runs this very installation
+        own[settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED] = False
     with settings.temporary_settings(own), quiet():
         if connection.server:
             connection.server.wait()

@@ -1,5 +1,6 @@
 """Runs a flow to its end from a command or from Python, on whichever API there is."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID
 
@@ -24,9 +25,7 @@ def launch(
         from walkfold.flows.client import client_of, wait_until_recorded
 
         if connection.server:
-            from walkfold.tasks.warm import warm_up
-
-            warm_up()
+            _use_the_wait(workspace)
         observer = backtest.Observer(progress)
         token = backtest.OBSERVER.set(observer)
         try:
@@ -46,3 +45,15 @@ def launch(
             if connection.server and (runner := observer.runner):
                 progress("recording", 0, 0)
                 wait_until_recorded(connection, UUID(runner.flow_run_id), runner.task_runs)
+
+
+def _use_the_wait(workspace: Workspace) -> None:
+    """While the server starts, loads and makes what the run would otherwise on first use."""
+    from walkfold.storage.runs import writing
+    from walkfold.tasks.warm import warm_up
+
+    with writing(workspace, wait=False):
+        pass
+    warm_up()
+    for name in ("prefect.flow_engine", "fastapi.encoders"):
+        import_module(name)

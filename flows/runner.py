@@ -14,8 +14,9 @@ from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State, TaskRun
 from prefect.context import TagsContext
+from prefect.results import ResultRecord, ResultRecordMetadata  # type: ignore[attr-defined]
 from prefect.runtime import flow_run
-from prefect.states import Failed, Pending
+from prefect.states import Completed, Failed, Pending
 from prefect.task_engine import run_task_sync
 
 from walkfold.engine.errors import missing_extra
@@ -39,6 +40,8 @@ class Parcel(Generic[T]):
 
 
 _Work = tuple[Job, Callable[[Job], list[Outcome]], Future[list[Outcome]]]
+# Given none, Prefect makes a record for each task run, and resolves a path for it on the disk.
+_NO_RESULT = ResultRecord(result=None, metadata=ResultRecordMetadata())
 
 
 @task(cache_policy=NO_CACHE, persist_result=False, retries=0)
@@ -47,7 +50,7 @@ def _step(work: Callable[[], Any]) -> Parcel[Any]:
 
 
 @task(name="evaluate", cache_policy=NO_CACHE, persist_result=False, retries=0)
-def _evaluate(work: Parcel[_Work]) -> State[None] | None:
+def _evaluate(work: Parcel[_Work]) -> State[Any]:
     """The cells go back by their own future, as a failed task run has some that succeeded."""
     job, compute, result = work.take()
     try:
@@ -55,7 +58,7 @@ def _evaluate(work: Parcel[_Work]) -> State[None] | None:
     except BaseException as error:
         result.set_exception(error)
         raise
-    state = _failure(job, outcomes[0])
+    state = _failure(job, outcomes[0]) or Completed(data=_NO_RESULT)
     result.set_result(outcomes)
     return state
 
