@@ -1,6 +1,6 @@
 """Times walkfold beside its peers, as whole processes: uv run benchmarks/run.py [CHECK ...]
 
-Each side gets a fresh environment. Run it on an idle machine; all checks take about half an hour.
+Each side gets a fresh environment. Run it on an idle machine; all checks take about 25 minutes.
 """
 
 import json
