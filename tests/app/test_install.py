@@ -22,7 +22,7 @@ def call(*command, **options):
 
 @pytest.mark.skipif(not UV, reason="needs uv")
 @pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
-def test_an_install_runs_the_demo_and_its_report(tmp_path, source):
+def test_an_install_runs_the_demo_and_its_report(tmp_path, source, monkeypatch):
     copy, venv, elsewhere = (tmp_path / name for name in ("copy", "venv", "elsewhere"))
     for layer in LAYERS:
         shutil.copytree(ROOT / layer, copy / layer, ignore=shutil.ignore_patterns("__pycache__"))
@@ -42,9 +42,17 @@ def test_an_install_runs_the_demo_and_its_report(tmp_path, source):
     [site] = venv.glob("lib/*/site-packages")
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     elsewhere.mkdir()
+    # As in a read-only folder, and even for root, compiled code cannot be kept beside the package.
+    for module in site.glob("walkfold/**/__init__.py"):
+        shutil.rmtree(module.with_name("__pycache__"), ignore_errors=True)
+        module.with_name("__pycache__").touch()
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     demo = call(venv / "bin/walkfold", "demo", "--direct", cwd=elsewhere)
     assert "Verdict: no evidence" in demo.stdout
     assert demo.stderr == ""
+    assert any((tmp_path / "home").rglob("solver.solve-*.nbc"))
     report = call(venv / "bin/walkfold", "report", cwd=elsewhere).stdout.strip()
     assert "no evidence" in (elsewhere / report).read_text().lower()
     assert not {"engine", "storage", "tests"} & {path.name for path in site.iterdir()}
