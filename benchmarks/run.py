@@ -117,7 +117,7 @@ def peer(script: str, name: str, symbols: int | None = None, repeats: int = 1) -
         apart = max(abs(ours[candidate] / mse - 1) for candidate, mse in answer["mse"].items())
         note += f", errors within {apart:.0e}"
         # With 200 features, scikit-learn stops at `max_iter` before it has converged.
-        if apart > (5e-2 if name == "wide" else 1e-3):
+        if apart > (2e-3 if name == "wide" else 1e-3):
             raise SystemExit(f"{script} on {name} got other errors{note}")
     click.echo(f"  {script}: {seconds:.1f} s{note}; {seconds / direct_run.seconds:.1f}× --direct")
     return seconds

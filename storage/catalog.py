@@ -16,7 +16,7 @@ from xxhash import xxh3_64_hexdigest
 
 from walkfold.storage import schema
 from walkfold.storage.files import publishing, read_json, write_json
-from walkfold.storage.workspace import Workspace, details_of
+from walkfold.storage.workspace import EMPTY_RUN, Workspace, details_of
 
 # Gives the query behind `_<kind>`, the stored form of one kind of table.
 Sources = Callable[[DuckDBPyConnection, str], str]
@@ -78,12 +78,12 @@ def file_sources(
         if kind in schema.SHARED:
             pattern = quoted(f"{literal(root / kind)}/*.parquet")
             return f"SELECT {columns} FROM read_parquet({pattern}, hive_partitioning = false)"
-        own = run if kind in kinds else root / "runs/.empty"
+        own = run if kind in kinds else root / "runs" / EMPTY_RUN
         folder = literal(own) if run and own else f"{literal(root)}/runs/*"
         files = f"{kind}/*.parquet" if kind in schema.DETAIL else f"{kind}.parquet"
         pattern = quoted(f"{folder}/*/{files}")
         if details_from and kind in schema.DETAIL:
-            named = (details_of(root / "runs" / name) for name in (".empty", *details_from))
+            named = (details_of(root / "runs" / name) for name in (EMPTY_RUN, *details_from))
             held = [quoted(f"{literal(each)}/{files}") for each in named if any(each.glob(files))]
             pattern = f"[{', '.join(held)}]"
         run_id, options = _BY_FILE_NAME if "=" in str(root) else _BY_PARTITION
@@ -114,7 +114,7 @@ class Catalog:
     def for_user(cls, workspace: Workspace) -> Self:
         """In a database of its own, so that what a user creates or sets touches nothing else."""
         catalog = cls(file_sources(workspace.existing().root), duckdb.connect(config=SETTINGS))
-        catalog._stand_ins = file_sources(workspace.root, workspace.run(".empty"))
+        catalog._stand_ins = file_sources(workspace.root, workspace.run(EMPTY_RUN))
         catalog.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         return catalog
 

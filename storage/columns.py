@@ -51,10 +51,9 @@ def texts(values: Sequence[str | None]) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(values), buffers)
 
 
-def coded(names: Sequence[str], codes: NDArray[np.signedinteger[Any]]) -> pa.Array:
+def coded(names: Sequence[str], codes: Ints) -> pa.Array:
     """Text from few values; a negative code is NULL."""
-    indices = numbers(codes, pa.int32(), codes >= 0)
-    return pa.DictionaryArray.from_arrays(indices, texts(names), safe=False)
+    return pa.DictionaryArray.from_arrays(numbers(codes, pa.int32(), codes >= 0), texts(names))
 
 
 def lists(values: Any, offsets: Ints, kind: pa.DataType) -> pa.Array:

@@ -16,7 +16,6 @@ from walkfold.storage.workspace import Workspace
 
 # A year of nightly versions would make loading slow, so a copy of the whole is cached this often.
 _SNAPSHOT_EVERY = 16
-_NULLS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -98,22 +97,21 @@ def issues_table(dataset: str, findings: dict[Finding, int], edition: int) -> pa
 
 
 def bars_table(dataset: str, bars: Bars, version: int, revised: Bools) -> pa.Table:
-    n, versions = len(bars), np.full(len(bars), version, np.int32)
+    n = len(bars)
     extra = {name: values for name, values in bars.numbers.items() if name not in FIELDS}
     values = np.column_stack(list(extra.values())).ravel() if extra else np.empty(0)
     labels = (
         np.column_stack(list(bars.labels.values())).ravel() if bars.labels else np.empty(0, object)
     )
-    owner = np.arange(len(bars.symbols), dtype=np.int32).repeat(np.diff(bars.offsets))
     table = columns.table(
         schema.BARS,
-        (dict.fromkeys(FIELDS, _nulls(n, pa.float64())) | bars.numbers)
+        {name: bars.numbers.get(name, pa.nulls(n, pa.float64())) for name in FIELDS}
         | {
-            "dataset": columns.coded([dataset], np.zeros(n, np.int32)),
-            "symbol": columns.coded(bars.symbols, owner),
+            "dataset": columns.coded([dataset], np.zeros(n, np.int64)),
+            "symbol": columns.coded(bars.symbols, bars.owner),
             "ts": bars.ts,
-            "version": versions,
-            "replaces": columns.numbers(versions, pa.int32(), revised),
+            "version": np.full(n, version, np.int32),
+            "replaces": columns.numbers(np.full(n, version, np.int32), pa.int32(), revised),
             "extra": _map(list(extra), columns.column(values, pa.float64()), n),
             "labels": _map(list(bars.labels), columns.texts(labels.tolist()), n),
         },
@@ -123,16 +121,10 @@ def bars_table(dataset: str, bars: Bars, version: int, revised: Bools) -> pa.Tab
     return table.replace_schema_metadata({"walkfold": json.dumps(layout)})
 
 
-def _nulls(n: int, kind: pa.DataType) -> pa.ChunkedArray:
-    """One short array over and over, as even NULLs take memory."""
-    part = pa.nulls(min(n, _NULLS), kind)
-    return pa.chunked_array([part[: n - start] for start in range(0, n, _NULLS)], kind)
-
-
 def _map(keys: list[str], values: pa.Array, n: int) -> pa.Array:
     kind = pa.map_(pa.string(), values.type)
     if not keys:
-        return _nulls(n, kind)
+        return pa.nulls(n, kind)
     names = columns.texts(keys).take(columns.numbers(np.tile(range(len(keys)), n), pa.int32()))
     return pa.MapArray.from_arrays(
         columns.numbers(np.arange(n + 1) * len(keys), pa.int32()), names, values

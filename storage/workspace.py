@@ -15,7 +15,7 @@ from walkfold.storage.files import read_json, write_json, write_parquet
 from walkfold.storage.lock import locked
 
 _FOLDERS = ("bars", "issues", "forecasts", "journal", "runs", "staging", "cache", "prefect")
-_EMPTY = ".empty"
+EMPTY_RUN = ".empty"
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Workspace:
 
     def _furnish(self) -> None:
         """A glob that matches no file is an error in DuckDB, so each has one of no rows."""
-        tables = details_of(self.run(_EMPTY))
+        tables = details_of(self.run(EMPTY_RUN))
         tables.mkdir(parents=True, exist_ok=True)
         folders = [self.folder(name) for name in _FOLDERS][:-1]
         leftovers = [file for folder in folders for file in folder.glob("*.tmp")]
@@ -119,7 +119,7 @@ class Workspace:
 
 
 def details_of(run: Path) -> Path:
-    """Named as a Hive partition, so that DuckDB skips other runs' files even in a subquery."""
+    """Named as a Hive partition, so that DuckDB skips other runs' files when given an id."""
     return run / f"run_id={run.name}"
 
 

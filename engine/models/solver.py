@@ -18,6 +18,7 @@ _EPS = float(np.finfo(np.float64).eps)
 _DEPENDENT = 1e-11
 # Rows are padded to whole vector registers.
 _LANES = 16
+# A sweep updates the same columns for this many rows.
 _BAND = 2 * _LANES
 
 
