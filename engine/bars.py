@@ -9,6 +9,8 @@ from walkfold.engine.arrays import Bools, Floats, Ints, Objects, groups_of, offs
 
 PRICES = ("open", "high", "low", "close")
 FIELDS = (*PRICES, "adj_close", "volume")
+# A number column of intraday bars that carry a zone: the hours that their market is ahead of UTC.
+UTC_OFFSET = "utc_offset"
 
 # Times are int64 microseconds since 1970, which is how DuckDB holds a TIMESTAMP.
 SECOND = 1_000_000

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.models.penalty import Penalty, default_grid
 from walkfold.engine.models.recipe import Recipe
-from walkfold.engine.spec import Model, Range
+from walkfold.engine.spec import Experiment, Model, Range
 
 MAX_CANDIDATES = 10_000
 NAIVE, DRIFT, POOLED_DRIFT = "naive", "drift", "drift(pooled=true)"
@@ -55,8 +55,9 @@ class Candidate:
         return self.method in ("naive", "drift")
 
 
-def baselines(pooled: bool) -> list[Candidate]:
+def baselines(spec: Experiment) -> list[Candidate]:
     """A pooled model knows the panel's mean change, which alone beats each symbol's own."""
+    pooled = any(model.pooled for model in spec.models)
     return [
         Candidate(NAIVE, NAIVE, "naive"),
         Candidate(DRIFT, DRIFT, "drift"),

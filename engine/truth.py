@@ -7,6 +7,7 @@ import numpy as np
 from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.candidates import Candidate
 from walkfold.engine.folds import Fold, expand
+from walkfold.engine.forward import forward_closes
 from walkfold.engine.gather import CHUNK, gather
 from walkfold.engine.jit import inlined, kernel
 from walkfold.engine.models.fit import Fit
@@ -34,19 +35,7 @@ class Truth:
     def of(cls, study: Study, fold: Fold) -> "Truth":
         panel, horizons = study.panel, np.array(fold.horizons)
         rows = study.usable[expand(fold.test)]
-        forward, base = np.empty(fold.size), np.empty(fold.size)
-        _look_up(
-            panel.series,
-            panel.base,
-            panel.bars.ts,
-            rows,
-            fold.test_offsets,
-            horizons,
-            fold.window.test[0][0],
-            fold.known_until,
-            forward,
-            base,
-        )
+        forward, base = forward_closes(panel, fold, rows)
         actual = to_target(panel.kind, forward, base)
         change = actual - base if panel.kind == "close" else actual
         with np.errstate(divide="ignore"):
@@ -102,30 +91,6 @@ def _test_sums(offsets: Ints, actual: Floats, change: Floats, drift: Floats, out
                 drift_sse += (a[i] - drift[s, h]) ** 2 if known else 0.0
             out[0, s, h], out[1, s, h], out[2, s, h] = n, mean, sst
             out[3, s, h], out[4, s, h], out[5, s, h] = sum_a, naive_sse, drift_sse
-
-
-@kernel
-def _look_up(
-    series: Floats,
-    bases: Floats,
-    ts: Ints,
-    rows: Ints,
-    offsets: Ints,
-    horizons: Ints,
-    earliest: int,
-    until: Ints,
-    forward: Floats,
-    base: Floats,
-) -> None:
-    """Each test row's forward close, where it may be scored on it, and its naive forecast."""
-    at = np.uint64(0)
-    for s in range(len(until)):
-        for h in horizons:
-            for row in rows[offsets[s] : offsets[s + 1]]:
-                later, base[at] = np.uint64(row + h), bases[np.uint64(row)]
-                scored = row + h < until[s] and ts[later] >= earliest
-                forward[at] = series[later] if scored else np.nan
-                at += np.uint64(1)
 
 
 @kernel

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 
 from walkfold.engine.arrays import Bools, Ints, Objects, offsets_of
 from walkfold.engine.bars import FIELDS, Bars, Finding
-from walkfold.storage import columns, schema
+from walkfold.storage import columns, data_schema
 from walkfold.storage.files import read_json, read_parquet, sync, write_json, write_parquet
 from walkfold.storage.workspace import Workspace
 
@@ -93,7 +93,7 @@ def issues_table(dataset: str, findings: dict[Finding, int], edition: int) -> pa
     rows = [vars(finding) | {"version": version} for finding, version in findings.items()]
     # An edition with no finding still needs a row, or the one before it would stand.
     common = {"dataset": dataset, "edition": edition}
-    return columns.table_of_rows(schema.ISSUES, (row | common for row in rows or [{}]))
+    return columns.table_of_rows(data_schema.ISSUES, (row | common for row in rows or [{}]))
 
 
 def bars_table(dataset: str, bars: Bars, version: int, revised: Bools) -> pa.Table:
@@ -104,7 +104,7 @@ def bars_table(dataset: str, bars: Bars, version: int, revised: Bools) -> pa.Tab
         np.column_stack(list(bars.labels.values())).ravel() if bars.labels else np.empty(0, object)
     )
     table = columns.table(
-        schema.BARS,
+        data_schema.BARS,
         {name: bars.numbers.get(name, pa.nulls(n, pa.float64())) for name in FIELDS}
         | {
             "dataset": columns.coded([dataset], np.zeros(n, np.int64)),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from walkfold.storage import schema
+from walkfold.storage import data_schema
 from walkfold.storage.catalog import Catalog
 from walkfold.storage.columns import table_of_rows
 from walkfold.storage.files import write_parquet
@@ -27,5 +27,5 @@ def issue(workspace: Workspace, run_id: str, rows: Sequence[Mapping[str, Any]]) 
     new = [{**r, **stamp} for r in rows if (r["symbol"], r["ts"], r["horizon"]) not in issued]
     if new:
         path = workspace.root / "forecasts" / f"{run_id}.parquet"
-        write_parquet(path, table_of_rows(schema.FORECASTS, new))
+        write_parquet(path, table_of_rows(data_schema.FORECASTS, new))
     return len(new)

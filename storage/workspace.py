@@ -14,6 +14,7 @@ from walkfold.storage.columns import table_of_rows
 from walkfold.storage.files import read_json, write_json, write_parquet
 from walkfold.storage.lock import locked
 
+FORMAT = 1
 _FOLDERS = ("bars", "issues", "forecasts", "journal", "runs", "staging", "cache", "prefect")
 EMPTY_RUN = ".empty"
 
@@ -91,10 +92,10 @@ class Workspace:
             found = int(read_json(self._marker)["format"])
         except (ValueError, KeyError, TypeError):
             raise WalkfoldError(f"{self._marker} is damaged; restore it from a copy.") from None
-        if found > schema.FORMAT:
+        if found > FORMAT:
             raise WalkfoldError(
                 f"The workspace {self.root} has format {found}, and this walkfold reads formats up "
-                f"to {schema.FORMAT}. Upgrade walkfold. Nothing was changed."
+                f"to {FORMAT}. Upgrade walkfold. Nothing was changed."
             )
 
     def _furnish(self) -> None:
@@ -115,7 +116,7 @@ class Workspace:
             if not path.exists():
                 write_parquet(path, table_of_rows(shape, []))
         if not self.exists:
-            write_json(self._marker, {"format": schema.FORMAT})
+            write_json(self._marker, {"format": FORMAT})
 
 
 def details_of(run: Path) -> Path:

@@ -47,10 +47,7 @@ class Lineup:
 def line_up(experiment: Located, workers: Workers) -> Lineup:
     spec = experiment.spec
     features: list[Features] = []
-    candidates = [
-        replace(candidate, key=key_of(candidate.id))
-        for candidate in baselines(any(model.pooled for model in spec.models))
-    ]
+    candidates = [replace(candidate, key=key_of(candidate.id)) for candidate in baselines(spec)]
     for index, model in enumerate(spec.models):
         place = f"{experiment.name}: models[{index}] ({model.label})"
         candidates += _expand(spec, _by_path(model), experiment.folder, features, workers, place)

@@ -1,19 +1,7 @@
 -- The views over the stored tables, whose names begin with an underscore.
 -- Outside clients parse these again, so they keep to what DuckDB 1.1 knows.
 
-CREATE VIEW bars AS
-SELECT dataset, symbol, ts, open, high, low, close, adj_close, volume, extra, labels, version
-FROM _bars AS bar
-ANTI JOIN (SELECT dataset, symbol, ts, replaces FROM _bars WHERE replaces > 0) AS newer
-    ON newer.dataset = bar.dataset AND newer.symbol = bar.symbol AND newer.ts = bar.ts
-    AND newer.replaces > bar.version;
-
-CREATE VIEW data_issues AS
-SELECT dataset, symbol, ts, kind, detail, version
-FROM _issues
-SEMI JOIN (SELECT dataset, max(edition) AS edition FROM _issues GROUP BY dataset)
-    USING (dataset, edition)
-WHERE kind IS NOT NULL;
+{{data_views}}
 
 CREATE VIEW runs AS
 SELECT * REPLACE (spec::JSON AS spec)
@@ -33,26 +21,7 @@ FROM _leaderboard
 QUALIFY dense_rank() OVER (PARTITION BY experiment ORDER BY root_run_id DESC, run_id DESC) = 1
 ORDER BY experiment, "rank" NULLS LAST, candidate;
 
-CREATE VIEW targets AS
-SELECT
-    run_id, symbol, ts, horizon, target_ts, forward_close,
-    CASE
-        WHEN kind = 'close' THEN forward_close
-        WHEN forward_close <= 0 OR close <= 0 THEN NULL
-        WHEN kind = 'return' THEN forward_close / close - 1
-        ELSE ln(forward_close / close)
-    END AS target
-FROM (
-    SELECT *, lead(ts, horizon) OVER own AS target_ts, lead(close, horizon) OVER own AS forward_close
-    FROM (
-        SELECT run_id, symbol, kind, ts, nullif(close, 'nan') AS close, unnest(horizons) AS horizon
-        FROM (
-            SELECT run_id, symbol, kind, horizons, unnest(ts) AS ts, unnest(close) AS close
-            FROM _series
-        )
-    )
-    WINDOW own AS (PARTITION BY run_id, symbol, horizon ORDER BY ts)
-);
+{{targets_view}}
 
 CREATE VIEW cells AS
 SELECT
@@ -145,38 +114,3 @@ SELECT
     run_id, symbol, fold, unnest(selected_by) AS model,
     unnest(selected_lag) AS lag, unnest(selected) AS feature
 FROM _rows;
-
--- A later split or dividend rescales stored prices, so the outcome is put on the issued scale.
-CREATE VIEW forecasts AS
-WITH closes AS (
-    SELECT
-        dataset, symbol, target_column, adjusted, ts,
-        row_number() OVER (PARTITION BY dataset, symbol, target_column, adjusted ORDER BY ts) AS i,
-        CASE target_column
-            WHEN 'close' THEN close WHEN 'open' THEN open WHEN 'high' THEN high WHEN 'low' THEN low
-            WHEN 'adj_close' THEN adj_close WHEN 'volume' THEN volume
-            ELSE map_extract(extra, target_column)[1]
-        END * CASE WHEN adjusted THEN coalesce(adj_close / nullif(close, 0), 1) ELSE 1 END AS price
-    FROM bars
-    JOIN (SELECT DISTINCT dataset, symbol, target_column, adjusted FROM _forecasts)
-        USING (dataset, symbol)
-    ANTI JOIN (SELECT dataset, symbol, ts FROM data_issues WHERE kind = 'unfinished')
-        USING (dataset, symbol, ts)
-)
-SELECT
-    f.experiment, f.symbol, f.ts, f.horizon, f.candidate,
-    f.predicted_close, f.lower, f.upper,
-    CASE
-        WHEN origin.price > 0 AND f.last_close > 0
-            AND f.target_column IN ('open', 'high', 'low', 'close', 'adj_close')
-        THEN later.price * (f.last_close / origin.price)
-        ELSE later.price
-    END AS actual_close,
-    actual_close - f.predicted_close AS error,
-    actual_close BETWEEN f.lower AND f.upper AS covered,
-    f.level, f.last_close, coalesce(later.ts, f.expected_ts) AS target_ts, f.issued_at, f.run_id
-FROM _forecasts AS f
-LEFT JOIN closes AS origin USING (dataset, symbol, target_column, adjusted, ts)
-LEFT JOIN closes AS later
-    ON later.dataset = f.dataset AND later.symbol = f.symbol AND later.adjusted = f.adjusted
-    AND later.target_column = f.target_column AND later.i = origin.i + f.horizon;
