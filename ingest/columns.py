@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from walkfold.engine.bars import FIELDS, PRICES
+from walkfold.engine.bars import FIELDS, PRICES, UTC_OFFSET
 from walkfold.engine.errors import WalkfoldError, suggest
 from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.dates import UNKNOWN, parse_clock, reads_as_date
@@ -273,7 +273,9 @@ def _by_name(
         if role not in stated and (index := _field(table, role, usable)) is not None:
             fields[role] = index
     others = [index for index in free if index not in fields.values()]
-    numeric = [index for index in others if holds_numbers(table.columns[index])]
+    numeric = [
+        i for i in others if holds_numbers(table.columns[i]) and table.title(i) != UTC_OFFSET
+    ]
     if "close" not in fields and "close" not in stated:
         if "adj_close" in fields:
             fields["close"] = fields["adj_close"]

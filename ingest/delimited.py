@@ -46,6 +46,9 @@ def read_delimited(name: str, text: bytes, options: ReadOptions) -> Table:
             types = _likely_types(table, bar, options)
             table = _read_body(table, text, head[:skipped], types, layout.anchor)
             _check_end(table, text)
+            if len(table) and not text.endswith((b"\n", b"\r", b'"', delimiter.encode())):
+                last = max([table.lines[-1], *(line for line, _ in table.notes)])
+                return replace(table, unterminated=int(last))
             return table
     if "\t" not in whole_head and re.search(r"\d +\d", whole_head):
         aligned = re.sub(rb"(?m)^ +| +(?=\r?$)", b"", text)

@@ -28,6 +28,10 @@ class Document:
     content: Any = field(repr=False)
     # Equal for documents that read alike under the same options. A frame has none.
     fingerprint: str | None = None
+    # The stem is only the name of a file, folder or function, and may be no symbol's.
+    guessed: bool = True
+    # Why the source could not give this symbol. There is then no content.
+    failure: str | None = None
 
     @classmethod
     def of_bytes(cls, name: str, file_name: str, content: bytes) -> Self:

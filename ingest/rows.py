@@ -3,12 +3,12 @@
 import csv
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from walkfold.engine.arrays import Bools, Floats, Ints, Objects, offsets_of
-from walkfold.engine.bars import FIELDS, PRICES, Bars, Finding, as_text
+from walkfold.engine.bars import FIELDS, PRICES, UTC_OFFSET, Bars, Finding, as_text
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.arrow import distinct, is_text, matches, to_mask
@@ -17,21 +17,14 @@ from walkfold.ingest.dates import UNKNOWN
 from walkfold.ingest.layout import is_header
 from walkfold.ingest.numbers import holds_numbers, is_missing, parse_numbers, settle_decimal
 from walkfold.ingest.panel import differs, sort_order, stack
+from walkfold.ingest.reading import Reading, Unterminated
 from walkfold.ingest.sizes import first_daily_stretch, is_daily
 from walkfold.ingest.table import Table, shorten
-from walkfold.ingest.times import Times, parse_times, settle_times
+from walkfold.ingest.times import Times, hours_ahead, parse_times, settle_times
 
 MAX_FINDINGS = 20
 # With fewer rows, threads cost more than they save.
 _THREADED_ROWS = 100_000
-
-
-@dataclass(frozen=True)
-class Reading:
-    bars: Bars
-    findings: list[Finding]
-    # Rows that gave no bar. The findings name only the first of them.
-    left_out: int = 0
 
 
 @dataclass
@@ -41,6 +34,7 @@ class _Log:
     table: Table
     findings: list[Finding] = field(default_factory=list)
     left_out: int = 0
+    unterminated: list[Unterminated] = field(default_factory=list)
 
     def leave_out(
         self, line: int, why: str, symbol: str | None = None, ts: int | None = None
@@ -55,15 +49,15 @@ class _Log:
         if (more := self.left_out - MAX_FINDINGS) > 0:
             detail = f"{self.table.name}: {more:,} more rows were left out"
             self.findings.append(Finding(None, None, "left_out", detail))
-        return Reading(bars, self.findings, self.left_out)
+        return Reading(bars, self.findings, self.left_out, unterminated=self.unterminated)
 
 
-def read_table(table: Table, stem: str, options: ReadOptions) -> Reading:
+def read_table(table: Table, stem: str, options: ReadOptions, date_order: str | None) -> Reading:
     if not len(table):
         raise WalkfoldError(f"{table.name} has no rows. Download or save it again.")
     table, roles = name_columns(table, options)
     log = _Log(table)
-    times = parse_times(table, roles.time, roles.clock, options.date_format)
+    times = parse_times(table, roles.time, roles.clock, options.date_format, date_order)
     timed = times.written != UNKNOWN
     _account_for_untimed(table, roles, timed, log)
     table, times = table.where(timed), times.where(timed)
@@ -80,7 +74,9 @@ def read_table(table: Table, stem: str, options: ReadOptions) -> Reading:
     bars = stack(parts)
     if roles.assumed:
         _check_assumed_order(table, bars)
-    return log.close(bars)
+    named = options.symbol or roles.symbol is not None or roles.series[0].symbol
+    guessed = frozenset(() if named else bars.symbols)
+    return replace(log.close(bars), date_order=times.order, guessed=guessed)
 
 
 def _account_for_untimed(table: Table, roles: Roles, timed: Bools, log: _Log) -> None:
@@ -165,10 +161,12 @@ def _bars(
 ) -> Bars:
     numbers = {name: values[series.fields[name]] for name in FIELDS if name in series.fields}
     labels: dict[str, Objects] = {}
+    names = {index: name for name, index in series.fields.items()}
     for index in series.others:
         name = table.title(index)
         if name in FIELDS or name in numbers or name in labels:
             name = f"{name} ({index + 1})"
+        names[index] = name
         if index in values:
             numbers[name] = values[index]
         else:
@@ -199,6 +197,18 @@ def _bars(
             "starts a run of daily bars among shorter ones. Keep one bar size to a file.",
         )
     order = _without_repeats(table, symbols, owner, ts, numbers, order, log)
+    if not daily and (hours := hours_ahead(times, ts, options.timezone)) is not None:
+        numbers[UTC_OFFSET] = hours
+    last = len(table.columns) - 1
+    if (
+        table.lines[-1] == table.unterminated
+        and not unpriced[-1]
+        and last in (*names, roles.symbol)
+    ):
+        place = table.place(table.lines[-1])
+        log.unterminated.append(
+            Unterminated(symbols[owner[-1]], int(ts[-1]), names.get(last), place)
+        )
     sizes = np.diff(owner[order].searchsorted(np.arange(len(symbols) + 1)))
     titles = {table.title(index).casefold(): name for name, index in series.fields.items()}
     return Bars(

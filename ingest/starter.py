@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from walkfold.engine.arrays import Ints
-from walkfold.engine.bars import DAY, SECOND, Bars, as_text
+from walkfold.engine.bars import DAY, SECOND, UTC_OFFSET, Bars, as_text
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.sizes import Size
@@ -116,7 +116,10 @@ def _target_and_features(bars: Bars, windows: list[int]) -> tuple[str, str]:
             "# Returns over the last n bars, and the spread of the last n one-bar returns.\n"
             f"returns = {_toml(windows)}\nvolatility = {_toml(volatility)}",
         )
-    fullest = max(bars.numbers, key=lambda name: np.isfinite(bars.numbers[name]).sum())
+    fullest = max(
+        (name for name in bars.numbers if name != UTC_OFFSET),
+        key=lambda name: np.isfinite(bars.numbers[name]).sum(),
+    )
     column = fullest if close is None else "close"
     return (
         "# The value itself, of any numeric column. Change it here and under `lags`.\n"

@@ -32,6 +32,8 @@ class Table:
     delimiter: str | None = None
     # The format itself rules out a decimal comma, as JSON and unquoted CSV do.
     decimal_points: bool = False
+    # The last line, if no line break ends it.
+    unterminated: int | None = None
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -1,7 +1,7 @@
 """A column of times, to each bar's `ts`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import numpy as np
@@ -38,11 +38,18 @@ class Times:
     written: Ints
     # From UTC, UNKNOWN where a cell has no zone. None if none has.
     offsets: Ints | None = None
+    # Of day, month and year, if the dates could have several and showed which.
+    order: str | None = None
 
     def where(self, keep: Bools) -> "Times":
         if keep.all():
             return self
-        return Times(self.written[keep], None if self.offsets is None else self.offsets[keep])
+        offsets = None if self.offsets is None else self.offsets[keep]
+        return Times(self.written[keep], offsets, self.order)
+
+
+class AmbiguousDatesError(WalkfoldError):
+    """The dates read in several orders. Other files of the source may show which."""
 
 
 def check_timezone(name: str) -> None:
@@ -53,17 +60,23 @@ def check_timezone(name: str) -> None:
         raise WalkfoldError(f"{name!r} is not a time zone. {known}") from None
 
 
-def parse_times(table: Table, index: int, clock: int | None, date_format: str | None) -> Times:
-    """Reads the column `index`, with the time of day from the column `clock` if there is one."""
+def parse_times(
+    table: Table, index: int, clock: int | None, date_format: str | None, order: str | None
+) -> Times:
+    """Reads the column `index`, with the time of day from the column `clock` if there is one.
+
+    `order` serves only dates that do not show their own.
+    """
     column = table.columns[index]
     if pa.types.is_temporal(column.type) and not pa.types.is_time(column.type):
         times = _typed(column)
     elif date_format:
-        times = _spelt(table, index, date_format)
+        times = _spelt(table, index, date_format, order)
     else:
-        times = _iso(column) or _counted(column) or _spelt(table, index, None)
+        times = _iso(column) or _counted(column) or _spelt(table, index, None, order)
     if clock is not None:
-        times = _at_clock(times.written // DAY, times.written == UNKNOWN, table.columns[clock])
+        clocked = _at_clock(times.written // DAY, times.written == UNKNOWN, table.columns[clock])
+        times = replace(clocked, order=times.order)
     times.written[(times.written < _EARLIEST) | (times.written >= _LATEST)] = UNKNOWN
     return times
 
@@ -158,7 +171,7 @@ def _epochs(counts: Floats) -> Ints:
     return micros
 
 
-def _spelt(table: Table, index: int, date_format: str | None) -> Times:
+def _spelt(table: Table, index: int, date_format: str | None, order: str | None) -> Times:
     """Reads any other text. Each different date and time of day is parsed once."""
     column = table.columns[index].cast(pa.string())
     if date_format and any(f"%{code}" in date_format for code in "HIXcT"):
@@ -169,6 +182,7 @@ def _spelt(table: Table, index: int, date_format: str | None) -> Times:
     parts = pc.extract_regex(column, dates.DATE_AND_CLOCK)
     texts, codes = distinct(pc.struct_field(parts, "date"))
     readings = np.array([dates.parse_date(text) for text in texts])
+    shown = None
     if date_format:
         stated = np.array([dates.parse_formatted(text, date_format)[0] for text in texts])
         # The option covers every source, and those whose dates have one meaning do not need it.
@@ -184,9 +198,16 @@ def _spelt(table: Table, index: int, date_format: str | None) -> Times:
         orders = dates.likely_orders(readings)
         days = readings[:, orders[0]]
         if len(orders) > 1:
-            row = int(np.argmax((days != readings[:, orders[1]])[codes]))
-            raise table.refusal(row, index, _ambiguity(texts[codes[row]], orders))
-    return _at_clock(days[codes], days[codes] == UNKNOWN, pc.struct_field(parts, "clock"))
+            given = readings[:, dates.Days._fields.index(order)] if order else None
+            if given is None or not (given == readings[:, orders].T).all(axis=1).any():
+                row = int(np.argmax((days != readings[:, orders[1]])[codes]))
+                refusal = table.refusal(row, index, _ambiguity(texts[codes[row]], orders))
+                raise AmbiguousDatesError(*refusal.args)
+            days = given
+        elif (days == readings.T).all(axis=1).sum() == 1:  # 03/03/2026 shows no order
+            shown = dates.Days._fields[orders[0]]
+    times = _at_clock(days[codes], days[codes] == UNKNOWN, pc.struct_field(parts, "clock"))
+    return replace(times, order=shown)
 
 
 def _ambiguity(text: str, orders: list[int]) -> str:
@@ -219,8 +240,7 @@ def settle_times(table: Table, index: int, times: Times, daily: bool, zone: str 
     if daily:
         # Midnight is a bar's own date whatever the zone.
         if zone and (moved := zoned & (written % DAY != 0)).any():
-            local = pc.local_timestamp(from_numpy(instants).cast(pa.timestamp("us", zone)))
-            written = np.where(moved, _micros(local), written)
+            written = np.where(moved, _on_the_clock(instants, zone), written)
         elif offsets is not None and not offsets.any():
             _check_dates(table, index, written)
         return written // DAY * DAY
@@ -245,6 +265,16 @@ def settle_times(table: Table, index: int, times: Times, daily: bool, zone: str 
             "has no zone, though other times have. Give it with --timezone (`timezone` in [data]).",
         )
     return instants
+
+
+def hours_ahead(times: Times, ts: Ints, zone: str | None) -> Floats | None:
+    """How far the market's clock is ahead of UTC at each intraday bar. None if never."""
+    offsets = _on_the_clock(ts, zone) - ts if zone else times.offsets
+    return offsets / HOUR if offsets is not None and offsets.any() else None
+
+
+def _on_the_clock(instants: Ints, zone: str) -> Ints:
+    return _micros(pc.local_timestamp(from_numpy(instants).cast(pa.timestamp("us", zone))))
 
 
 def _check_dates(table: Table, index: int, utc: Ints) -> None:
