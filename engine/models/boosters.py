@@ -1,4 +1,4 @@
-"""Boosted trees: the first k trees of a longer fit are the fit of k trees."""
+"""Boosted trees: the first k iterations of a longer fit are the fit of k iterations."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,6 +19,7 @@ def can_share(path: str, params: Mapping[str, Any]) -> bool:
     return (
         path in _PATHS
         and all(params.get(name) in (None, "gbdt", "gbtree") for name in _BOOSTING)
+        and not params.get("rate_drop")
         and not any(name.startswith(_COUNTS) for name in params)
     )
 
@@ -38,7 +39,8 @@ def fit_staged(
     booster = estimator.fit(x, y).get_booster()
     stages: list[Staged] = []
     for count in trees:
-        gains = (booster[:count] if count else booster).get_score(importance_type="gain")
+        grown = booster[:count] if count else booster
+        gains = grown.get_score(importance_type=estimator.importance_type or "gain")
         shares = np.array([gains.get(f"f{j}", 0.0) for j in range(x.shape[1])])
         train, test = (estimator.predict(rows, iteration_range=(0, count)) for rows in (x, x_test))
         stages.append((train, test, shares / (shares.sum() or 1)))
@@ -50,6 +52,7 @@ def _lightgbm(
 ) -> list[Staged]:
     counts = [count or estimator.n_estimators for count in trees]
     fitted: dict[int, Floats] = {}
+    trees_after: dict[int, int] = {}  # an iteration that finds no split leaves no tree
 
     def note_training_forecasts(step: Any) -> None:
         # The booster holds them already; predicting the training rows would cost a fifth more.
@@ -59,13 +62,14 @@ def _lightgbm(
 
         if step.iteration + 1 in counts:
             step.model.eval_train(note)
+            trees_after[step.iteration + 1] = step.model.current_iteration()
 
     booster = estimator.fit(x, y, callbacks=[note_training_forecasts]).booster_
     return [
         (
             fitted[count],
-            booster.predict(x_test, num_iteration=count, num_threads=1),
-            booster.feature_importance(estimator.importance_type, iteration=count),
+            booster.predict(x_test, num_iteration=trees_after[count], num_threads=1),
+            booster.feature_importance(estimator.importance_type, iteration=trees_after[count]),
         )
         for count in counts
     ]

@@ -2,18 +2,24 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from importlib import import_module
 from inspect import signature
 from typing import Any
 
-import numpy as np
-
 from walkfold.engine.candidates import Stage
 from walkfold.engine.errors import WalkfoldError, missing_extra, suggest
-from walkfold.engine.models.recipe import SHORT_NAMES, Recipe, split_path
+from walkfold.engine.models.booster_checks import check_booster
+from walkfold.engine.models.parts import (
+    BOOSTERS,
+    is_from_library,
+    library_of,
+    parts_of,
+    sklearn_class,
+)
+from walkfold.engine.models.recipe import Recipe, split_path
 
-BOOSTERS = ("lightgbm", "xgboost")
 _LIBRARIES = ("numpy", "scipy", "sklearn")
 
 
@@ -23,10 +29,6 @@ class Traits:
     versions: Mapping[str, str]
 
 
-def library_of(estimator: Any) -> str:
-    return type(estimator).__module__.partition(".")[0]
-
-
 def new_estimator(stage: Stage, seed: int) -> Any:
     """Seeded, on one thread, and never stopped early on a shuffled share of its rows."""
     estimator = stage.recipe.build(stage.params)
@@ -34,6 +36,12 @@ def new_estimator(stage: Stage, seed: int) -> Any:
         takes_seed = stage.recipe.pickled is None and "random_state" in _parameters(stage.recipe)
         seeded = {"random_state": seed} | dict(stage.params)
         return stage.recipe.build(seeded) if takes_seed else estimator
+    for part in parts_of(estimator):
+        if library_of(part) == "sklearn" and getattr(part, "final_estimator", ...) is None:
+            # A stack's default, made here so that it can be checked and its inner split purged.
+            from sklearn.linear_model import RidgeCV
+
+            part.set_params(final_estimator=RidgeCV())
     settings: dict[str, Any] = {}
     for name, value in estimator.get_params().items():
         leaf = name.rpartition("__")[2]
@@ -96,24 +104,14 @@ def load(recipe: Recipe, place: str) -> Any:
 def _refuse_unknown(recipe: Recipe, params: Mapping[str, Any], place: str) -> None:
     if recipe.pickled is not None:
         return
-    known = dict(_parameters(recipe))
+    known = _parameters(recipe)
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
-        known = _booster_parameters(recipe.load()()) if recipe.path in SHORT_NAMES.values() else {}
+        return
     for name in params:
         if known and name not in known:
             raise WalkfoldError(
                 f"{place}: {recipe.path} has no parameter {name!r}. {suggest(name, known)}"
             )
-
-
-def _booster_parameters(estimator: Any) -> dict[str, Any]:
-    """The boosters take any keyword, and ignore a misspelt one."""
-    known = dict(estimator.get_params())
-    if library_of(estimator) == "lightgbm":
-        aliases = import_module("lightgbm.basic")._ConfigAliases._get_all_param_aliases()
-        return known | dict.fromkeys(name for names in aliases.values() for name in names)
-    native = "eta alpha lambda nthread seed min_split_loss huber_slope quantile_alpha updater"
-    return known | dict.fromkeys(native.split())
 
 
 def _forecasts(estimator: Any) -> bool:
@@ -135,26 +133,31 @@ def _check(estimator: Any, place: str) -> None:
         return
     if is_classifier(estimator):
         raise WalkfoldError(f"{place}: {kind} is a classifier. Use a regressor.")
-    parts = [estimator, *estimator.get_params().values()]
-    for part in parts:
-        if hasattr(part, "_parameter_constraints") and not isinstance(part, type):
-            part._validate_params()
-        if isinstance(part, BaseEstimator) and library_of(part) == "sklearn":
+    for part in parts_of(estimator):
+        if library_of(part) in BOOSTERS:
+            check_booster(part, place)
+        else:
+            _check_values(part)
+        if library_of(part) == "sklearn":
             stops = getattr(part, "early_stopping", getattr(part, "n_iter_no_change", None))
             if stops and hasattr(part, "validation_fraction") and part.validation_fraction:
                 raise WalkfoldError(
                     f"{place}: {kind} would stop early on a shuffled share of its rows, whose "
                     "overlapping targets leak. Turn that off, and put its iterations in `grid`."
                 )
-    if library_of(estimator) in BOOSTERS:
-        # They check values only when they train, so grow one tree on made-up rows.
-        rows = np.random.default_rng(0).random((30, 2))
-        trees = estimator.get_params()["n_estimators"]
-        if trees is not None and (type(trees) is not int or trees < 1):
-            raise ValueError("`n_estimators` must be a whole number of at least 1")
-        by_feature = ("monotone_constraints", "interaction_constraints", "feature_weights")
-        free = {name: None for name in by_feature if name in estimator.get_params()}
-        estimator.set_params(n_estimators=1, **free).fit(rows, rows[:, 0])
+
+
+def _check_values(estimator: Any) -> None:
+    """scikit-learn's `fit` checks the parameters before it looks at the rows, so give it none."""
+    fit = getattr(sklearn_class(estimator), "fit", None)
+    _, *inner = parts_of(estimator)
+    if not fit or not all(map(is_from_library, inner)):
+        return
+    try:
+        fit(deepcopy(estimator), None, None)
+    except Exception as error:
+        if isinstance(error, ValueError) and isinstance(error, TypeError):  # a bad parameter
+            raise
 
 
 def _version(name: str) -> str:

@@ -12,6 +12,9 @@ from walkfold.engine.folds import Fold
 from walkfold.engine.models import boosters
 from walkfold.engine.models.estimators import new_estimator
 from walkfold.engine.models.fit import Fit
+from walkfold.engine.models.inner_split import purge_inner_splits
+from walkfold.engine.models.parts import fits_horizons_together, needs_target_columns
+from walkfold.engine.models.units import unit_for
 from walkfold.engine.study import Study
 
 DEFAULT_RESIDUAL_LAGS = (0, 1, 2, 3, 4)
@@ -25,6 +28,27 @@ class _Learned:
     test: Floats
     weights: Floats | None  # horizon × feature
     weight_kind: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """What one estimator is given."""
+
+    study: Study
+    bars: Ints  # of the training rows
+    x: Floats
+    y: Floats  # horizon × row
+    horizons: Sequence[int]
+    x_test: Floats
+
+    def of_horizon(self, index: int) -> "_Rows":
+        own = slice(index, index + 1)
+        return replace(self, y=self.y[own], horizons=self.horizons[own])
+
+    def spans(self) -> Ints:
+        """Row × (the time of its bar, the time of its furthest target)."""
+        ts = self.study.panel.bars.ts
+        return np.column_stack((ts[self.bars], ts[self.bars + max(self.horizons)]))
 
 
 def fit_regressors(
@@ -41,19 +65,12 @@ def fit_regressors(
         blocks = [[_hybrid(study, lead, chosen, h, trains, tests)] for h in range(len(y))]
     else:
         trees = [candidate.trees for candidate in candidates]
-        blocks = [
-            _learn(
-                lead.stage,
-                lead,
-                trees,
-                study.features(kept, train),
-                own,
-                study.features(kept, test),
-            )
-            for kept, own in zip(
-                design.columns[:, chosen], np.split(y, len(design.columns)), strict=True
-            )
-        ]
+        shares = np.split(np.arange(len(y)), len(design.columns))
+        blocks = []
+        for kept, own in zip(design.columns[:, chosen], shares, strict=True):
+            x, x_test = study.features(kept, train), study.features(kept, test)
+            rows = _Rows(study, train, x, y[own], [panel.horizons[h] for h in own], x_test)
+            blocks.append(_learn(lead.stage, lead, trees, rows))
     fits = []
     for parts in zip(*blocks, strict=True):
         learned = _stacked(parts)
@@ -80,10 +97,9 @@ def _stacked(parts: Sequence[_Learned]) -> _Learned:
     )
 
 
-def _learn(
-    stage: Stage, candidate: Candidate, trees: Sequence[int], x: Floats, y: Floats, x_test: Floats
-) -> list[_Learned]:
-    """One result for each tree count. `y` is horizon × row."""
+def _learn(stage: Stage, candidate: Candidate, trees: Sequence[int], rows: _Rows) -> list[_Learned]:
+    """One result for each tree count."""
+    x, y, x_test = rows.x, rows.y, rows.x_test
     if not x.shape[1]:
         mean = y.mean(axis=1, keepdims=True)
         return [
@@ -91,30 +107,42 @@ def _learn(
         ] * len(trees)
     if candidate.scale:
         x, x_test = _standardised(x, x_test)
+        rows = replace(rows, x=x, x_test=x_test)
     estimator = new_estimator(stage, candidate.seed)
-    together = len(y) > 1 and _is_multi_output(estimator)
+    if len(y) == 1 or fits_horizons_together(estimator):
+        return _fit(estimator, stage, candidate, trees, rows)
     results = []
-    for index, targets in enumerate([y] if together else y[:, None]):
+    for index in range(len(y)):
         estimator = new_estimator(stage, candidate.seed) if index else estimator
-        # Copies, as an estimator may write into what it is given.
-        fitted = targets.T.copy() if together else targets[0].copy()
-        if boosters.is_additive(estimator):
-            stages = boosters.fit_staged(estimator, x, fitted, x_test, trees)
-        else:
-            estimator.fit(x.copy("K"), fitted)
-            train = estimator.predict(x.copy("K")) if candidate.train_scores else fitted * np.nan
-            stages = [(train, estimator.predict(x_test.copy("K")), None)]
-        results.append(
-            [
-                _Learned(
-                    _shaped(train, targets.shape),
-                    _shaped(test, (len(targets), len(x_test))),
-                    *_weights(estimator, importances, (len(targets), x.shape[1])),
-                )
-                for train, test, importances in stages
-            ]
-        )
+        results.append(_fit(estimator, stage, candidate, trees, rows.of_horizon(index)))
     return [_stacked(parts) for parts in zip(*results, strict=True)]
+
+
+def _fit(
+    estimator: Any, stage: Stage, candidate: Candidate, trees: Sequence[int], rows: _Rows
+) -> list[_Learned]:
+    """Forecasts and coefficients come back in the target's own unit."""
+    x, y, x_test = rows.x, rows.y, rows.x_test
+    unit = unit_for(estimator, stage.params, y)
+    target = ((y - unit.origin) / unit.size).T.copy()
+    target = target if len(y) > 1 or needs_target_columns(estimator) else target[:, 0]
+    if boosters.is_additive(estimator):
+        stages = boosters.fit_staged(estimator, x, target, x_test, trees)
+    else:
+        order = purge_inner_splits(estimator, rows.spans)
+        # Copies, as an estimator may write into what it is given.
+        estimator.fit(x[order].copy("K"), target[order])
+        train = estimator.predict(x.copy("K")) if candidate.train_scores else target * np.nan
+        stages = [(train, estimator.predict(x_test.copy("K")), None)]
+    learned = []
+    for train, test, importances in stages:
+        weights, kind = _weights(estimator, importances, (len(y), x.shape[1]))
+        if weights is not None and kind == "coefficient":
+            weights = weights * unit.size
+        train = _shaped(train, y.shape) * unit.size + unit.origin
+        test = _shaped(test, (len(y), len(x_test))) * unit.size + unit.origin
+        learned.append(_Learned(train, test, weights, kind))
+    return learned
 
 
 def _standardised(x: Floats, x_test: Floats) -> tuple[Floats, Floats]:
@@ -125,15 +153,6 @@ def _standardised(x: Floats, x_test: Floats) -> tuple[Floats, Floats]:
     constant = std <= len(x) * np.finfo(np.float64).eps * np.abs(mean)
     std[constant], centred[:, constant] = 1, 0
     return np.divide(centred, std, out=centred), (x_test - mean) / std
-
-
-def _is_multi_output(estimator: Any) -> bool:
-    if boosters.is_additive(estimator) or not hasattr(estimator, "__sklearn_tags__"):
-        return False
-    try:
-        return bool(estimator.__sklearn_tags__().target_tags.multi_output)
-    except AttributeError:  # a mixin without BaseEstimator
-        return False
 
 
 def _shaped(predicted: Any, shape: tuple[int, ...]) -> Floats:
@@ -182,7 +201,8 @@ def _hybrid(
     x = study.features(columns[first], bars)
     known = np.isfinite(x).all(axis=1)
     y = targets[bars[train]][None]
-    [trend] = _learn(candidate.stage, candidate, [0], x[train], y, x[known])
+    inputs = _Rows(study, bars[train], x[train], y, [horizon], x[known])
+    [trend] = _learn(candidate.stage, candidate, [0], inputs)
     fitted = np.full(len(bars), np.nan)
     fitted[known] = trend.test[0]
     left = np.nan_to_num(targets[bars] - fitted)
@@ -192,7 +212,8 @@ def _hybrid(
     earlier = left.take(np.arange(len(bars))[:, None] - back, mode="clip")
     earlier[(bars - starts)[:, None] < back] = 0
     x = np.hstack((earlier, study.features(columns[second], bars)))
-    [rest] = _learn(candidate.residual, candidate, [0], x[train], left[train][None], x[test])
+    inputs = replace(inputs, x=x[train], y=left[train][None], x_test=x[test])
+    [rest] = _learn(candidate.residual, candidate, [0], inputs)
     weights = None
     if trend.weights is not None:
         weights = np.full((1, len(chosen)), np.nan)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import LinearRegression
@@ -61,7 +62,8 @@ def test_regressors_equal_their_libraries_also_where_tree_counts_share_a_fit():
     for n in (3, 12):
         own = {"n_estimators": n, "subsample": 0.7, "random_state": 7, "n_jobs": 1}
         twins[f"lgb(n_estimators={n})"] = MultiOutputRegressor(LGBMRegressor(verbose=-1, **own))
-        twins[f"xgb(n_estimators={n})"] = MultiOutputRegressor(XGBRegressor(**own))
+        standardised = TransformedTargetRegressor(XGBRegressor(**own), transformer=StandardScaler())
+        twins[f"xgb(n_estimators={n})"] = MultiOutputRegressor(standardised)
     train = results.scores.query("part == 'train'").groupby("candidate").mse.mean()
     for candidate, twin in twins.items():
         twin.fit(x[5:299], y[5:299])
@@ -71,7 +73,8 @@ def test_regressors_equal_their_libraries_also_where_tree_counts_share_a_fit():
     weights = results.coefficients.query("horizon == 1").groupby("candidate").value.apply(list)
     np.testing.assert_allclose(weights["forest"], twins["forest"].feature_importances_, rtol=1e-6)
     for name in ("lgb(n_estimators=3)", "xgb(n_estimators=3)"):
-        expected = twins[name].estimators_[0].feature_importances_
+        first = twins[name].estimators_[0]
+        expected = getattr(first, "regressor_", first).feature_importances_
         np.testing.assert_allclose(weights[name], expected, rtol=1e-5)
 
 
