@@ -65,11 +65,12 @@ def run(
     direct: bool = False,
     workers: int | None = None,
     forecast: bool = False,
+    fresh: bool = False,
 ) -> Results:
     """As `walkfold run`. Failed cells raise nothing: see the result's `status` and `failures`."""
     place = Workspace.at(workspace)
     with progress() as update:
-        finish = run_experiment(experiment, place, direct, workers, update, forecast)
+        finish = run_experiment(experiment, place, direct, workers, update, forecast, fresh)
     return Results(FolderRecord(place.run(finish.run_id)))
 
 

@@ -36,6 +36,9 @@ workspace_option = click.option(
     callback=_remember,
     help="Where bars and runs are kept. Default: $WALKFOLD_WORKSPACE, else ./walkfold-data.",
 )
+fresh_option = click.option(
+    "--fresh", is_flag=True, help="Compute every cell again. Later runs build on these."
+)
 
 
 def _workspace() -> "Workspace":
@@ -143,12 +146,14 @@ def plan(experiment: str) -> None:
     show_plan(Pipeline(_workspace()).preview(load_experiment(experiment)))
 
 
-def _run(experiment: str | Path, direct: bool, workers: int | None) -> "Finish":
+def _run(
+    experiment: str | Path, direct: bool, workers: int | None, fresh: bool = False
+) -> "Finish":
     from walkfold.console import progress
     from walkfold.running import run_experiment
 
     with progress() as update:
-        finish = run_experiment(experiment, _workspace(), direct, workers, update)
+        finish = run_experiment(experiment, _workspace(), direct, workers, update, fresh=fresh)
     from walkfold.summaries import show_run
 
     show_run(_workspace(), finish)
@@ -157,10 +162,11 @@ def _run(experiment: str | Path, direct: bool, workers: int | None) -> "Finish":
 
 @cli.command()
 @click.argument("experiment", metavar="EXPERIMENT.toml")
+@fresh_option
 @running_options
-def run(experiment: str, direct: bool, workers: int | None) -> None:
+def run(experiment: str, fresh: bool, direct: bool, workers: int | None) -> None:
     """Ingest, evaluate every fold and candidate, and rank."""
-    sys.exit(not _run(experiment, direct, workers).succeeded)
+    sys.exit(not _run(experiment, direct, workers, fresh).succeeded)
 
 
 @cli.command()
@@ -208,15 +214,18 @@ def sql(query: str, layout: str) -> None:
 
 @cli.command()
 @click.argument("experiment", metavar="EXPERIMENT.toml")
+@fresh_option
 @running_options
-def forecast(experiment: str, direct: bool, workers: int | None) -> None:
+def forecast(experiment: str, fresh: bool, direct: bool, workers: int | None) -> None:
     """Bring the backtest up to date, and issue the coming closes."""
     from walkfold.console import progress, say
     from walkfold.forecasts import show_forecasts
     from walkfold.running import run_experiment
 
     with progress() as update:
-        finish = run_experiment(experiment, _workspace(), direct, workers, update, forecast=True)
+        finish = run_experiment(
+            experiment, _workspace(), direct, workers, update, forecast=True, fresh=fresh
+        )
     show_forecasts(_workspace(), finish.run_id, finish.experiment)
     for note in finish.notes:
         say(note, "red")

@@ -22,18 +22,18 @@ def run_experiment(
     workers: int | None,
     progress: "Progress",
     forecast: bool = False,
+    fresh: bool = False,
 ) -> "Finish":
     experiment = load_experiment(path)  # a mistake in the file need not wait for a server
     if forecast and experiment.spec.target.horizons == (0,):
         raise WalkfoldError(f"{path}: horizon 0 has nothing ahead to forecast. Use `walkfold run`.")
     if not direct:
         file = str(Path(path).expanduser().resolve())
-        return launch(
-            "run_flow", workspace, progress, experiment=file, workers=workers, forecast=forecast
-        )
+        options = {"workers": workers, "forecast": forecast, "fresh": fresh}
+        return launch("run_flow", workspace, progress, experiment=file, **options)
     from walkfold.tasks.pipeline import Pipeline
 
-    return Pipeline(workspace, progress=progress, workers=workers).run(experiment, forecast)
+    return Pipeline(workspace, progress=progress, workers=workers).run(experiment, forecast, fresh)
 
 
 def retry_run(

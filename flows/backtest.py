@@ -58,9 +58,10 @@ def run_flow(
     workspace: str | None = None,
     workers: int | None = None,
     forecast: bool = False,
+    fresh: bool = False,
 ) -> Finish:
     """Ingests, builds targets, evaluates each fold × candidate, and aggregates."""
-    return _judged(_run(experiment, Workspace.at(workspace), workers, forecast))
+    return _judged(_run(experiment, Workspace.at(workspace), workers, forecast, fresh))
 
 
 @flow(
@@ -126,10 +127,14 @@ def ingest_flow(
     return PrefectRunner().step("ingest", work).version
 
 
-def _run(path: str, workspace: Workspace, workers: int | None, forecast: bool) -> Finish:
+def _run(
+    path: str, workspace: Workspace, workers: int | None, forecast: bool, fresh: bool = False
+) -> Finish:
     experiment = load_experiment(path)
     dask = experiment.spec.run.dask
-    return _conduct(workspace, workers, dask, lambda pipeline: pipeline.run(experiment, forecast))
+    return _conduct(
+        workspace, workers, dask, lambda pipeline: pipeline.run(experiment, forecast, fresh)
+    )
 
 
 def _conduct(

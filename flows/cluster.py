@@ -28,6 +28,8 @@ from walkfold.engine.outcome import Outcome
 from walkfold.flows import cluster_worker
 from walkfold.flows.cluster_worker import LEASE_SECONDS, Lacking
 from walkfold.tasks.evaluate import Job
+from walkfold.tasks.opened import Opened
+from walkfold.tasks.revisions import FileLog
 
 _CONNECT_SECONDS = 10
 _NO_WORKERS_SECONDS = 60  # in mid-run: time for a nanny to restart the last one
@@ -67,26 +69,29 @@ class Cluster:
             raise
         threading.Thread(target=self._keep_in_touch, daemon=True).start()
 
-    def evaluate(self, job: Job) -> list[Outcome]:
+    def evaluate(self, files: FileLog, job: Job) -> list[Outcome]:
         """Blocks, and is called from many threads."""
         large = {self._key(value): value for value in (job.study, job.shared)}
         rest = {name: getattr(job, name) for name in ("candidates", "symbols", "settings")}
         prefer: dict[str, Any] = {}
         for _ in range(_SENDINGS):
             try:
-                answer: list[Outcome] | Lacking = self._client.submit(
+                answer: tuple[list[Outcome], Opened] | Lacking = self._client.submit(
                     cluster_worker.evaluate_here, self._run, *large, rest, pure=False, **prefer
                 ).result()
-                if not isinstance(answer, Lacking):
-                    return answer
-                with suppress(OSError):  # that worker has died, and the next will ask for itself
-                    self._send(answer, large)
+                if isinstance(answer, Lacking):
+                    with suppress(OSError):  # it has died, and the next will ask for itself
+                        self._send(answer, large)
             except KilledWorker:
                 return job.failed("Crash: every Dask worker that took this task died")
             except WalkfoldError:
                 raise
             except Exception as error:
                 raise self._explained(error) from error
+            if not isinstance(answer, Lacking):
+                outcomes, opened = answer
+                files.note(job.key, opened)
+                return outcomes
             prefer = {"workers": [answer.worker], "allow_other_workers": True}
         return job.failed("Crash: no Dask worker lived long enough to take this task's data")
 

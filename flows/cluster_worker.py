@@ -12,6 +12,7 @@ from uuid import uuid4
 from distributed import get_worker
 
 from walkfold.engine.outcome import Outcome
+from walkfold.tasks.opened import Opened
 from walkfold.tasks.workers import Workers
 
 # A run that is killed cannot say so. After this much silence, all that it had here is dropped.
@@ -49,7 +50,7 @@ _GUARD = threading.Lock()
 
 def evaluate_here(
     run: str, study: int, shared: int, rest: dict[str, Any]
-) -> list[Outcome] | Lacking:
+) -> tuple[list[Outcome], Opened] | Lacking:
     from walkfold.tasks.evaluate import Job, evaluate  # slow, so not in the worker's event loop
 
     worker = get_worker()
@@ -57,8 +58,9 @@ def evaluate_here(
         stay = STAYS[run] = STAYS.get(run) or _Stay(run, worker.state.nthreads)
     if keys := tuple(key for key in (study, shared) if key not in stay.held):
         return Lacking(worker.address, stay.id, keys)
+    job = Job(stay.held[study], stay.held[shared], **rest)
     try:
-        return evaluate(Job(stay.held[study], stay.held[shared], **rest), stay.pool)
+        return evaluate(job, stay.pool), stay.pool.files.opened(job.key)
     except CancelledError:  # the lease ran out; if the run is alive, it sends the task again
         return Lacking(worker.address, stay.id, ())
 

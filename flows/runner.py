@@ -101,7 +101,9 @@ class PrefectRunner:
             self._stack.callback(self._threads.shutdown, cancel_futures=True)
         remote = None if job.ready else self._cluster
         compute: Callable[[Job], list[Outcome]] = (
-            remote.evaluate if remote else partial(self._evaluate_here, workers)
+            partial(remote.evaluate, workers.files)
+            if remote
+            else partial(self._evaluate_here, workers)
         )
         result: Future[list[Outcome]] = Future()
 

@@ -78,6 +78,10 @@ class Job:
         fold = {HOLDOUT: "holdout", FORECAST: "forecast"}.get(self.fold.number)
         return f"{fold or f'fold {self.fold.number}'} · {self.candidates[0].id}"
 
+    @property
+    def key(self) -> str:
+        return f"{self.candidates[0].key:x}"
+
     def failed(self, error: str) -> list[Outcome]:
         """For a task that was lost as a whole."""
         outcome = Outcome.empty(self.fold)
@@ -141,6 +145,7 @@ def _fit_in_worker(job: Job, workers: Workers, cell: Ints) -> tuple[Reply, float
         recipes=[stage.recipe for stage in (lead.stage, lead.residual) if stage],
         timeout=job.settings.timeout,
         seed=lead.seed,
+        key=job.key,
     )
 
 

@@ -9,7 +9,7 @@ from walkfold.engine.candidates import as_json
 from walkfold.engine.spec import Experiment
 from walkfold.engine.validation import parse
 from walkfold.engine.windows import Layout
-from walkfold.storage.runs import Entry, manifest_of
+from walkfold.storage.runs import Entry, manifest_of, reusable, work_of
 from walkfold.storage.workspace import Workspace
 from walkfold.tasks.experiment import Located, stored_form
 
@@ -27,6 +27,8 @@ class Manifest:
     layout: dict[str, Any] | None
     # Equal for two runs that must give the same tables. None if that cannot be known beforehand.
     signature: str | None
+    # The experiment's last run that reused nothing. No cell from before it is used again.
+    fresh_run_id: str | None = None
 
     @classmethod
     def of(cls, workspace: Workspace, experiment: Located, **rest: Any) -> "Manifest":
@@ -60,6 +62,21 @@ def latest_manifest(
         if entry.experiment == experiment and (manifest := Manifest.read(workspace, entry.run_id)):
             return entry, manifest
     return None, None
+
+
+def reusable_after(
+    workspace: Workspace, every: list[Entry], experiment: str, before: Manifest | None
+) -> list[Path]:
+    """The folders whose cells a run may take, given the manifest of the run before it."""
+    folders = reusable(workspace, every, experiment)
+    if not before or not before.fresh_run_id:
+        return folders
+    # Not another experiment's either, as those may carry the older cells forward.
+    since = [
+        e for e in every if e.experiment == experiment and e.root_run_id >= before.fresh_run_id
+    ]
+    allowed = {folder for entry in since for folder in work_of(workspace, entry.run_id)}
+    return [folder for folder in folders if folder in allowed]
 
 
 def _what_lays_out(spec: dict[str, Any]) -> str:

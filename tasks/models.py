@@ -1,6 +1,6 @@
 """Turns an experiment's models into checked candidates."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
@@ -42,6 +42,20 @@ class Lineup:
         """What a retry compares, to notice changed code."""
         own = {name: recipe.source_key for name, recipe in self.custom.items()}
         return own | {candidate.id: f"{candidate.key:x}" for candidate in self.candidates}
+
+    def rekeyed(self, revise: Callable[[str], str]) -> "Lineup":
+        """With other keys for the candidates and feature functions whose code may read files."""
+        candidates = [
+            replace(each, key=int(revise(f"{each.key:x}"), 16))
+            if any(stage and stage.recipe.may_read_files for stage in (each.stage, each.residual))
+            else each
+            for each in self.candidates
+        ]
+        custom = {
+            name: replace(recipe, source_key=revise(digest_of(name, recipe.source_key)))
+            for name, recipe in self.custom.items()
+        }
+        return replace(self, candidates=candidates, custom=custom)
 
 
 def line_up(experiment: Located, workers: Workers) -> Lineup:
@@ -182,7 +196,9 @@ def _examined(
             f"{place}: `relative_alpha` works only on the tuned path, and a residual model or "
             "another parameter sends this fit to scikit-learn. Use `alpha`."
         )
-    traits: Traits = workers.check(place, examine, recipe, settings, place, timeout=IMPORT_SECONDS)
+    traits: Traits = workers.check(
+        place, examine, recipe, settings, place, recipes=[recipe], timeout=IMPORT_SECONDS
+    )
     return traits
 
 

@@ -1,6 +1,6 @@
 """A backtest in a workspace: run it, retry it, or only plan it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -15,8 +15,8 @@ from walkfold.storage.runs import Draft, Entry
 from walkfold.storage.workspace import Workspace
 from walkfold.tasks.experiment import Located, stored_form
 from walkfold.tasks.inputs import RunInputs
-from walkfold.tasks.manifest import Manifest, latest_manifest
-from walkfold.tasks.models import line_up
+from walkfold.tasks.manifest import Manifest, latest_manifest, reusable_after
+from walkfold.tasks.models import Lineup, line_up
 from walkfold.tasks.plan import FoldPlan, Selection
 from walkfold.tasks.preview import Preview, preview_of, preview_of_repeat
 from walkfold.tasks.repeat import repeat
@@ -54,17 +54,18 @@ class Pipeline:
     progress: Progress = no_progress
     workers: int | None = None
 
-    def run(self, experiment: Located, forecast: bool = False) -> Finish:
-        """With `forecast`, it also issues the coming closes."""
+    def run(self, experiment: Located, forecast: bool = False, fresh: bool = False) -> Finish:
+        """With `forecast`, it also issues the coming closes. With `fresh`, it reuses no cell."""
         spec, workspace = experiment.spec, self.workspace
         with self._pool(spec) as workers, runs.writing(workspace), self._draft(spec) as draft:
-            lineup = line_up(experiment, workers)
+            lineup = self._line_up(experiment, workers)
+            workers.files.start_storing()
             self.progress("ingest", 0, 0)
             inputs = self.runner.step(
                 "ingest", lambda: RunInputs.read(workspace, experiment, lineup, store=True)
             )
             draft.row["data_version"] = inputs.versions[spec.dataset]
-            finish = self._bring_up_to_date(draft, inputs, workers, forecast)
+            finish = self._bring_up_to_date(draft, inputs, workers, forecast, fresh)
             if spec.run.keep:
                 runs.prune(workspace, spec.run.keep, spec.name)
             return finish
@@ -76,7 +77,9 @@ class Pipeline:
             entry, manifest = parent.entry, parent.manifest
             experiment = manifest.experiment(workspace)
             with self._pool(spec := experiment.spec) as workers:
-                parent.refuse_changed_code(lineup := line_up(experiment, workers))
+                lineup = self._line_up(experiment, workers, set(manifest.keys.values()))
+                parent.refuse_changed_code(lineup)
+                workers.files.start_storing()
                 inputs = RunInputs.pinned(workspace, experiment, lineup, manifest)
                 backtest = inputs.backtest(manifest, self.runner, workers, self.progress)
                 backtest.finished, backtest.selection = Finished(parent.folders()), selection
@@ -100,28 +103,29 @@ class Pipeline:
         every = runs.entries(workspace)
         last, before = latest_manifest(workspace, every, spec.name)
         with self._pool(spec) as workers:
-            lineup = line_up(experiment, workers)
+            lineup = self._line_up(experiment, workers)
             inputs = RunInputs.read(workspace, experiment, lineup, store=False)
             snapshot = inputs.snapshots[spec.dataset]
             if last and _is_unchanged(last, before, inputs.signature()):
                 record = FolderRecord(workspace.run(last.run_id))
                 return preview_of_repeat(record, snapshot, lineup.candidates)
             backtest = inputs.backtest(before, self.runner, workers, self.progress)
-            backtest.finished = Finished(runs.reusable(workspace, every, spec.name))
+            backtest.finished = Finished(reusable_after(workspace, every, spec.name, before))
             return preview_of(backtest, snapshot, before)
 
     def _bring_up_to_date(
-        self, draft: Draft, inputs: RunInputs, workers: Workers, forecast: bool
+        self, draft: Draft, inputs: RunInputs, workers: Workers, forecast: bool, fresh: bool
     ) -> Finish:
         spec, workspace, signature = inputs.spec, self.workspace, inputs.signature()
         every = runs.entries(workspace)
         last, before = latest_manifest(workspace, every, spec.name)
-        if last and before and _is_unchanged(last, before, signature) and not forecast:
+        if last and before and _is_unchanged(last, before, signature) and not (forecast or fresh):
             draft.describe(asdict(replace(before, spec=stored_form(spec))))
             repeat(draft, last)
             return Finish(draft.run_id, spec.name, last.status)
         backtest = inputs.backtest(before, self.runner, workers, self.progress)
-        backtest.finished = Finished(runs.reusable(workspace, every, spec.name))
+        if not fresh:
+            backtest.finished = Finished(reusable_after(workspace, every, spec.name, before))
         plans, layout = backtest.plan(), backtest.splitting.layout
         manifest = Manifest.of(
             workspace,
@@ -132,9 +136,18 @@ class Pipeline:
             versions=inputs.versions,
             layout=asdict(layout) if layout else None,
             signature=signature,
+            fresh_run_id=draft.run_id if fresh else before and before.fresh_run_id,
         )
         draft.describe(asdict(manifest))
         return _carry_out(draft, backtest, plans, forecast)
+
+    def _line_up(
+        self, experiment: Located, workers: Workers, preferred: Collection[str] = ()
+    ) -> Lineup:
+        """With keys that change when a file does that the user's code has read."""
+        root, folder = self.workspace.root, str(experiment.folder)
+        lineup = line_up(experiment, workers)
+        return lineup.rekeyed(lambda key: workers.files.revise(root, key, folder, preferred))
 
     @contextmanager
     def _pool(self, spec: Experiment) -> Iterator[Workers]:
@@ -158,6 +171,7 @@ def _carry_out(draft: Draft, backtest: "Backtest", plans: list[FoldPlan], foreca
     spec = backtest.spec
     cells = backtest.evaluate(plans, draft.record, draft.checkpoints, draft.row["root_run_id"])
     issued, faults = backtest.forecast() if forecast and spec.target.horizons != (0,) else ([], [])
+    backtest.workers.files.refuse_changes()
     draft.commit(ending := backtest.ending(cells))
     issue(draft.workspace, draft.run_id, issued)
     succeeded = not cells["selected_failed"] and not faults

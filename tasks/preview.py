@@ -67,7 +67,7 @@ def _reasons(
         if before is None:
             return "no earlier run has them"
         if keys[candidate] not in before.keys.values():  # by key, as a model may be renamed
-            changed = "the model's code, settings or libraries changed"
+            changed = "the model's code, files, settings or libraries changed"
             return changed if candidate in before.keys else "new candidates"
         return "new folds" if fold >= before.folds else "their rows are new or changed"
 

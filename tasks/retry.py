@@ -10,7 +10,7 @@ from walkfold.storage.catalog import sql
 from walkfold.storage.record import FolderRecord
 from walkfold.storage.runs import Entry
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.manifest import Manifest
+from walkfold.tasks.manifest import Manifest, reusable_after
 from walkfold.tasks.models import Lineup
 from walkfold.tasks.plan import Selection
 
@@ -37,7 +37,7 @@ class Parent:
         keys = self.manifest.keys
         if changed := [name for name, key in lineup.keys.items() if keys.get(name) != key]:
             raise WalkfoldError(
-                f"The code or libraries of {changed[0]} have changed since run "
+                f"The code, files or libraries of {changed[0]} have changed since run "
                 f"{self.entry.run_id}, so a retry would mix two models. Use `walkfold run "
                 f"{self.manifest.file}`, which reuses every cell that is still valid."
             )
@@ -49,7 +49,9 @@ class Parent:
         # A finished run holds all its cells. An unfinished one may not have linked them yet.
         held = [own, *(entry for entry in kin if not (own.finished and entry.finished))]
         folders = [folder for entry in held for folder in runs.work_of(workspace, entry.run_id)]
-        return folders + ([] if own.finished else runs.reusable(workspace, every, own.experiment))
+        if own.finished:
+            return folders
+        return folders + reusable_after(workspace, every, own.experiment, self.manifest)
 
     def lacks(self, selection: Selection) -> bool:
         """Whether any of the selected cells is failed or unfinished."""

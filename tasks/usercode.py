@@ -1,9 +1,7 @@
 """Collects the source of the user's own modules, without running it."""
 
 import ast
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from importlib.util import decode_source, find_spec, resolve_name
@@ -12,6 +10,7 @@ from pathlib import Path
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.keys import digest_of
 from walkfold.engine.models.recipe import Recipe, Source, split_path
+from walkfold.tasks.opened import INSTALLED
 
 # With any of these in a module, a definition may be used without being named.
 _DYNAMIC = {"globals", "vars", "eval", "exec", "modules", "import_module"}
@@ -77,8 +76,7 @@ def _locate(module: str, folder: Path) -> Path | None:
         return None
     places = [Path(place) for place in spec.submodule_search_locations or ()]
     start = places[0] if places else Path(spec.origin or "").with_suffix("")
-    installed = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
-    if any(start.is_relative_to(place) for place in installed):
+    if any(start.is_relative_to(place) for place in INSTALLED):
         return None
     stem = start.joinpath(*rest)
     files = [stem / "__init__.py", stem.with_name(f"{stem.name}.py")]

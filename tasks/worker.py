@@ -8,14 +8,16 @@ import traceback
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from walkfold.engine.errors import WalkfoldError
+from walkfold.engine.models.recipe import Recipe
 from walkfold.tasks import lifeline
+from walkfold.tasks.opened import Opened, Watcher
 
 
 class Ticket(NamedTuple):
@@ -32,6 +34,10 @@ class Reply:
     traceback: str | None = None
     warning: str | None = None
     refused: bool = False  # the error is a WalkfoldError
+    opened: Opened | None = None
+
+
+_watcher = cache(Watcher)  # made only for users' code, as it hears every audit event
 
 
 @lru_cache(maxsize=16)
@@ -59,6 +65,15 @@ def _answer(shelf: int, function: Callable[..., Any], arguments: list[Any], seed
     return Reply(value, warning=next(first, None))
 
 
+def _watched_answer(shelf: int, recipes: list[Recipe], *request: Any) -> Reply:
+    if not recipes:
+        return _answer(shelf, *request)
+    with _watcher().watching(recipes) as opened:
+        reply = _answer(shelf, *request)
+    # A failure leaves no result that a file could have decided, and mending the file may cure it.
+    return replace(reply, opened=Opened(written=opened.written) if reply.error else opened)
+
+
 def main() -> None:
     lifeline.hold()
     with suppress(OSError):  # when memory runs out, the kernel should pick a worker, not the run
@@ -67,7 +82,7 @@ def main() -> None:
     with suppress(EOFError, ConnectionError):
         sys.path[:] = connection.recv()
         while True:
-            connection.send(_answer(shelf, *connection.recv()))
+            connection.send(_watched_answer(shelf, *connection.recv()))
 
 
 if __name__ == "__main__":

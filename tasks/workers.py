@@ -17,6 +17,7 @@ from typing import IO, Any, Self, TypeVar
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.models.recipe import Recipe
 from walkfold.tasks import lifeline
+from walkfold.tasks.revisions import FileLog
 from walkfold.tasks.worker import Reply, Ticket
 
 _ONE_THREAD = [f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
@@ -34,6 +35,7 @@ class Workers:
 
     def __init__(self, count: int | None = None) -> None:
         self.count = min(count or cores(), cores())
+        self.files = FileLog()
         self._idle: LifoQueue[_Worker | None] = LifoQueue()
         for _ in range(self.count):
             self._idle.put(None)
@@ -87,19 +89,31 @@ class Workers:
         recipes: Sequence[Recipe] = (),
         timeout: float | None = None,
         seed: int = 0,
+        key: str | None = None,
     ) -> tuple[Reply, float]:
-        """The reply and its seconds. Importing the `recipes` first is not counted or timed out."""
+        """The reply and its seconds. Importing the `recipes` first is not counted or timed out.
+
+        The files that their code opens are logged under `key`, by default the first one's own.
+        """
+        watched = [recipe for recipe in recipes if recipe.may_read_files]
+
+        def ask(worker: _Worker, *request: Any) -> Reply:
+            reply = worker.ask(watched, *request)
+            if reply.opened:
+                self.files.note(key or recipes[0].source_key, reply.opened)
+            return reply
+
         worker = self._idle.get()
         try:
             worker = worker if worker and worker.process.poll() is None else self._start(worker)
             for recipe in recipes:
                 if recipe.path not in worker.loaded:
-                    reply = worker.ask(_import, [recipe], IMPORT_SECONDS, 0)
+                    reply = ask(worker, _import, [recipe], IMPORT_SECONDS, 0)
                     if worker.process.poll() is not None:
                         return reply, 0.0
                     worker.loaded.add(recipe.path)
             started = time.perf_counter()
-            return worker.ask(function, arguments, timeout, seed), time.perf_counter() - started
+            return ask(worker, function, arguments, timeout, seed), time.perf_counter() - started
         finally:
             self._idle.put(worker)
             self.pause(0)  # a worker that was stopped with the run has not failed
@@ -154,6 +168,7 @@ class _Worker:
 
     def ask(
         self,
+        watched: list[Recipe],
         function: Callable[..., Any],
         arguments: Sequence[Any],
         timeout: float | None,
@@ -161,7 +176,7 @@ class _Worker:
     ) -> Reply:
         deadline = time.monotonic() + (timeout or float("inf"))
         try:
-            self._connection.send((function, arguments, seed))
+            self._connection.send((watched, function, arguments, seed))
             # A process that it forked may keep the pipe open after its death.
             while not self._connection.poll(0.1) and self.process.poll() is None:
                 if time.monotonic() > deadline:

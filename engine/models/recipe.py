@@ -11,6 +11,8 @@ from importlib.util import spec_from_file_location
 from types import ModuleType
 from typing import Any
 
+from walkfold.engine.models.parts import BOOSTERS
+
 _FORECASTERS = "walkfold.engine.models.forecasters"
 SHORT_NAMES = {
     "linear": "sklearn.linear_model.LinearRegression",
@@ -43,6 +45,12 @@ class Recipe:
     source_key: str = ""
     imports: tuple[str, ...] = ()  # the installed packages that they use
     pickled: bytes | None = None  # an estimator object from the Python API
+
+    @property
+    def may_read_files(self) -> bool:
+        """Whether it is named code other than that of the libraries that walkfold knows."""
+        library = split_path(self.path)[0].partition(".")[0]
+        return bool(self.folder) and library not in ("sklearn", *BOOSTERS)
 
     def load(self) -> Any:
         _FINDER.sources.update(self.sources)

@@ -136,6 +136,20 @@ def test_results_equal_a_direct_run_and_data_travels_once_though_a_worker_dies(
 
 
 @pytest.mark.slow
+def test_a_file_that_a_fit_reads_on_a_worker_decides_reuse_and_fresh_reuses_nothing(
+    site, dask, standing
+):
+    describe(site, dask.address, alphas=(1,))
+    reads = 'y * float(Path(__file__).with_name("share").read_text())'
+    site.write("mine.py", MINE.replace("super().fit(X, y)", f"super().fit(X, {reads})"))
+    for share, options in (("1", []), ("1", []), ("0.5", []), ("0.5", ["--fresh"])):
+        site.write("share", share)
+        site.cli("run", "experiment.toml", *options, env=os.environ | standing.environment)
+    assert site.sql("FROM runs ORDER BY run_id").cells_computed.tolist() == [50, 0, 10, 50]
+    site.assert_same_as_direct()
+
+
+@pytest.mark.slow
 def test_a_fit_that_crashes_fails_its_own_cells_and_spares_the_dask_worker(site, dask, standing):
     describe(site, dask.address, alphas=(1, 13))
     before, env = dask.client.nthreads(), os.environ | standing.environment

@@ -1,6 +1,6 @@
 """Sets a project up with the model of `faulty.py`."""
 
-import json
+import shutil
 from pathlib import Path
 
 HEAD = """
@@ -34,7 +34,9 @@ def install(project, prices, faults, run="", bars=590):
 
 def set_faults(project, faults):
     """Also empties the log of fits."""
-    project.write("faults.json", json.dumps(faults))
+    shutil.rmtree(project.folder / "faults", ignore_errors=True)
+    for cell, fault in faults.items():
+        project.write(f"faults/{cell} {fault}", "")
     project.write("fits.log", "")
 
 

@@ -1,11 +1,11 @@
 """A user's model that misbehaves on demand. The tests copy it into a project.
 
-`faults.json` beside it gives a fault for "SYMBOL FOLD". The model knows both from its rows:
-its one feature is the symbol's number, and each fold has 60 more rows than the one before.
+An empty file `faults/SYMBOL FOLD FAULT` beside it sets a fault. It is never opened, as it would
+then decide reuse. The model knows symbol and fold from its rows: its one feature is the symbol's
+number, and each fold has 60 more rows than the one before.
 """
 
 import ctypes
-import json
 import os
 import signal
 import sys
@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 HERE = Path(__file__).parent
+FAULTS = ("raise", "twice", "hang", "stuck", "segfault", "kill", "exit", "vanish", "nan")
 
 
 class Faulty:
@@ -22,7 +23,7 @@ class Faulty:
         cell = f"S{round(X[0, 0])} {round((len(X) - 300) / 60)}"
         with (HERE / "fits.log").open("a") as log:
             print(cell, file=log)
-        fault = json.loads((HERE / "faults.json").read_text()).get(cell)
+        fault = next((name for name in FAULTS if (HERE / f"faults/{cell} {name}").exists()), None)
         fits = (HERE / "fits.log").read_text().splitlines().count(cell)
         if fault == "raise" or (fault == "twice" and fits <= 2):
             raise ValueError(f"no luck in {cell}")
