@@ -16,6 +16,10 @@ UTC_OFFSET = "utc_offset"
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 
+# A long hole is more than this time, and more than this many of the usual steps between bars.
+_HOLE_TIME, _HOLE_STEPS = 30 * DAY, 5
+_RECENT_STEPS = 9
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -53,12 +57,28 @@ class Bars:
     @cached_property
     def period(self) -> int:
         """The usual time from one bar of a symbol to its next; 0 if no symbol has two."""
-        steps, middle = np.diff(self.ts), (len(self) - len(self.symbols) - 1) // 2
-        if middle < 0:
+        return self._median_step(np.ones(len(self), dtype=bool))
+
+    def period_before(self, ts: int) -> int:
+        """As `period`, of the bars before `ts` alone."""
+        return self.period if self.ts.max() < ts else self._median_step(self.ts < ts)
+
+    def _median_step(self, counted: Bools) -> int:
+        counted[self.offsets[:-1]] = False  # from one symbol to the next
+        if not len(steps := np.diff(self.ts)[counted[1:]]):
             return 0
-        steps[self.offsets[1:-1] - 1] = np.iinfo(np.int64).max  # from one symbol to the next
-        steps.partition(middle)
+        steps.partition(middle := (len(steps) - 1) // 2)
         return int(steps[middle])
+
+    @cached_property
+    def stretches(self) -> Ints:
+        """As `offsets`, but a symbol is cut at each long hole. Nothing reaches across a cut."""
+        rows = np.flatnonzero(np.diff(self.ts) > _HOLE_TIME)
+        long = is_long_hole(self.ts, self.offsets, rows, self.ts[rows + 1])
+        return np.union1d(self.offsets, rows[long] + 1)
+
+    def stretch_of(self, rows: Ints) -> Ints:
+        return self.stretches.searchsorted(rows, side="right") - 1
 
     def where(self, keep: Bools) -> "Bars":
         if keep.all():
@@ -82,6 +102,25 @@ class Bars:
         marks = np.zeros(len(self), dtype=bool)
         marks[last] = (self.ts[last] + self.period > now) & (self.ts[last] < now + DAY)
         return marks
+
+
+def is_long_hole(ts: Ints, offsets: Ints, rows: Ints, until: Ints) -> Bools:
+    """Whether the time from each of the bars `rows` to its `until` would be a long hole.
+
+    The usual step is the median of the symbol's last few up to that bar, so no later bar changes
+    the answer. At a symbol's first bar it is a quarter, which lets yearly bars pass.
+    """
+    waited = until - ts[rows]
+    long: Bools = waited > _HOLE_TIME
+    rows = rows[long]
+    counts = np.minimum(rows - offsets[offsets.searchsorted(rows, side="right") - 1], _RECENT_STEPS)
+    back = np.arange(_RECENT_STEPS + 1)
+    steps = -np.diff(ts.take(rows[:, None] - back, mode="clip"))
+    steps[back[:-1] >= counts[:, None]] = np.iinfo(np.int64).max
+    steps.sort()
+    usual = np.where(counts > 0, steps[np.arange(len(rows)), (counts - 1) // 2], 91 * DAY)
+    long[np.flatnonzero(long)] = waited[long] > _HOLE_STEPS * usual
+    return long
 
 
 def as_text(ts: int) -> str:

@@ -16,6 +16,7 @@ def forward_closes(panel: Panel, fold: Fold, rows: Ints) -> tuple[Floats, Floats
         panel.base,
         panel.bars.ts,
         rows,
+        panel.bars.stretches[panel.bars.stretch_of(rows) + 1],
         fold.test_offsets,
         np.array(fold.horizons),
         fold.window.test[0][0],
@@ -32,6 +33,7 @@ def _look_up(
     bases: Floats,
     ts: Ints,
     rows: Ints,
+    stretch_ends: Ints,
     offsets: Ints,
     horizons: Ints,
     earliest: int,
@@ -43,8 +45,9 @@ def _look_up(
     at = np.uint64(0)
     for s in range(len(until)):
         for h in horizons:
-            for row in rows[offsets[s] : offsets[s + 1]]:
+            for i in range(offsets[s], offsets[s + 1]):
+                row, end = rows[np.uint64(i)], min(until[s], stretch_ends[np.uint64(i)])
                 later, base[at] = np.uint64(row + h), bases[np.uint64(row)]
-                scored = row + h < until[s] and ts[later] >= earliest
+                scored = row + h < end and ts[later] >= earliest
                 forward[at] = series[later] if scored else np.nan
                 at += np.uint64(1)

@@ -12,7 +12,7 @@ from walkfold.engine.folds import Fold
 from walkfold.engine.study import Study
 
 # Raise this when a change to the engine changes any stored number.
-ENGINE_VERSION = 2
+ENGINE_VERSION = 3
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK = 1 << 15

@@ -23,6 +23,14 @@ def _duration(value: object) -> str:
     raise ValueError(f"must be calendar time: {_UNITS}")
 
 
+def _delay(value: object) -> int | str:
+    if (type(value) is int and value == 0) or (
+        isinstance(value, str) and _PATTERN.fullmatch(value)
+    ):
+        return value
+    raise ValueError(f"must be 0, or calendar time: {_UNITS}")
+
+
 def _gap(value: object) -> int | str:
     if type(value) is int and value >= 0:
         return value
@@ -56,6 +64,7 @@ def _share_or_moment(value: object) -> float | date:
 
 
 Duration = Annotated[str, PlainValidator(_duration)]
+Delay = Annotated[int | str, PlainValidator(_delay)]
 Length = Annotated[int | str, PlainValidator(_length)]
 Gap = Annotated[int | str, PlainValidator(_gap)]
 Moment = Annotated[datetime | date, PlainValidator(_moment)]

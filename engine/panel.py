@@ -1,12 +1,12 @@
 """The bars that an experiment sees, and their forward-close targets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from walkfold.engine.arrays import Floats, Ints
-from walkfold.engine.bars import PRICES, Bars, as_text
+from walkfold.engine.bars import Bars, as_text
 from walkfold.engine.errors import WalkfoldError, suggest
 from walkfold.engine.lengths import just_after, to_ts
 from walkfold.engine.spec import Data, Kind, Target
@@ -36,19 +36,6 @@ def select(bars: Bars, data: Data) -> Bars:
     return bars.where(keep)
 
 
-def adjusted(bars: Bars) -> Bars:
-    """Every price on the adjusted close's scale, for the symbols that have one."""
-    if not {"close", "adj_close"} <= bars.numbers.keys():
-        return bars
-    adj_close, close = bars.numbers["adj_close"], bars.numbers["close"]
-    # A hole in a symbol's adjusted closes stays a hole: its raw close would be a false jump.
-    has_any = np.logical_or.reduceat(~np.isnan(adj_close), bars.offsets[:-1])[bars.owner]
-    factor = np.where(has_any, ratio(adj_close, close), 1.0)
-    prices = {name: bars.numbers[name] * factor for name in PRICES if name in bars.numbers}
-    prices["close"] = np.where(has_any, adj_close, close)
-    return replace(bars, numbers=bars.numbers | prices)
-
-
 def column_name(bars: Bars, name: str, place: str, also: tuple[str, ...] = ()) -> str:
     """The stored name of a column that the user may call by its file's header, in any case."""
     names = (*also, *bars.numbers, *bars.labels)
@@ -69,7 +56,7 @@ def ratio(above: Floats, below: Floats) -> Floats:
 
 
 def lagged(values: Floats, offsets: Ints, lag: int, out: Floats | None = None) -> Floats:
-    """Each bar's value `lag` bars earlier in its own symbol; a negative lag looks ahead."""
+    """Each bar's value `lag` bars earlier in its own group; a negative lag looks ahead."""
     n = len(values)
     out = np.empty(n) if out is None else out
     reach = min(abs(lag), n)
@@ -119,7 +106,7 @@ class Panel:
     @cached_property
     def base(self) -> Floats:
         """The naive forecast of the close: the last one known."""
-        return lagged(self.series, self.bars.offsets, 1) if self.horizons == (0,) else self.series
+        return lagged(self.series, self.bars.stretches, 1) if self.horizons == (0,) else self.series
 
     @cached_property
     def naive(self) -> Floats:
@@ -131,6 +118,6 @@ class Panel:
         """Horizon × bar; NaN where unknown."""
         targets = np.empty((len(self.horizons), len(self.bars)))
         for row, horizon in zip(targets, self.horizons, strict=True):
-            forward = lagged(self.series, self.bars.offsets, -horizon, row)
+            forward = lagged(self.series, self.bars.stretches, -horizon, row)
             row[:] = to_target(self.kind, forward, self.series)
         return targets

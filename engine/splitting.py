@@ -9,6 +9,7 @@ from walkfold.engine.bars import as_text
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.folds import FORECAST, HOLDOUT, Clock, Fold, purged, sizes_of
 from walkfold.engine.lengths import to_ts
+from walkfold.engine.non_positive import explain
 from walkfold.engine.spec import Split
 from walkfold.engine.study import Study
 from walkfold.engine.windows import (
@@ -33,26 +34,33 @@ class Splitting:
         self.clock = Clock(study.panel.bars)
         self._min_train = split.min_train
         self._reach = max(study.panel.horizons)
+        self.held_from = held_from = self._holdout_start()
+        self._held_rows = self.clock.rows(held_from)
+        hidden = split.purge or split.trains_on_later_data
+        self._known_until = self.clock.rows(held_from if hidden else END)
         times = self._timeline()
-        held_from = self._holdout_start(times)
-        times = times[times < held_from]
-        self._known_until = self.clock.rows(held_from if split.purge else END)
         self.layout: Layout | None = None
         if split.scheme == "walk_forward":
-            period = study.panel.bars.period
+            period = study.panel.bars.period_before(held_from)
             layout = layout or choose_layout(split, times, period)
             windows, self.layout = walk_forward(split, layout, times, period)
         else:
-            windows = fixed_count(split, times)
+            try:
+                windows = fixed_count(split, times)
+            except WalkfoldError as error:
+                cause = explain(study.non_positive, held_from)
+                raise WalkfoldError(f"{error} {cause}".rstrip()) from None
         self._refuse_long_features(windows[0], times)
         self.folds = [self._fold(number, window) for number, window in enumerate(windows)]
         if len(self.folds) > 1 and not self._can_be_scored(self.folds[-1]):
             self.folds.pop()
         if not any(map(self._can_be_scored, self.folds)):
             reason = next(iter(self.folds[-1].skipped.values()), "no test row's target is known")
+            cause = explain(study.non_positive, held_from) or (
+                f"{reason}. Lower `min_train`, shorten the horizons or add history."
+            )
             raise WalkfoldError(
-                f"[split] None of the {len(self.folds):,} folds can be scored: {reason}. "
-                "Lower `min_train`, shorten the horizons or add history."
+                f"[split] None of the {len(self.folds):,} folds can be scored: {cause}"
             )
         self.holdout: Fold | None = None
         if held_from != END:
@@ -69,17 +77,26 @@ class Splitting:
         return replace(fold, horizons=steps)
 
     def _timeline(self) -> Ints:
-        if self.split.scheme == "walk_forward":
-            return self.clock.times
-        counted = np.zeros(len(self.clock.times), dtype=bool)
-        rows = self.study.usable if self.study.fixed_origin else self.study.trainable
-        counted[self.clock.tick[rows]] = True
-        return self.clock.times[counted]
+        """The times before the holdout that the folds divide."""
+        study, times = self.study, self.clock.times
+        counted = times < self.held_from
+        if self.split.scheme != "walk_forward":
+            rows = study.usable if study.fixed_origin else study.trainable
+            if self.held_from != END:
+                # Whether the holdout has a row's target must not move the folds.
+                ends = self._held_rows[study.panel.bars.owner[study.usable]]
+                rows = np.append(rows, study.usable[study.usable + self._reach >= ends])
+            counted &= np.bincount(self.clock.tick[rows], minlength=len(times)) > 0
+        return times[counted]
 
-    def _holdout_start(self, times: Ints) -> int:
-        holdout = self.split.holdout
+    def _holdout_start(self) -> int:
+        study, holdout, times = self.study, self.split.holdout, self.clock.times
         if holdout is None:
             return END
+        if self.split.scheme != "walk_forward":
+            # From the first full row to the last that can have a target, whatever lies between.
+            first = self.clock.tick[study.usable if study.fixed_origin else study.trainable].min()
+            times = times[first : len(times) - (0 if study.fixed_origin else self._reach)]
         if isinstance(holdout, float):
             start = int(times[min(int(len(times) * (1 - holdout)), len(times) - 1)])
         else:
@@ -87,7 +104,8 @@ class Splitting:
         if not times[0] < start <= self.clock.times[-1]:
             raise WalkfoldError(
                 f"`split.holdout` starts at {as_text(start)}, but it must leave rows on both "
-                f"sides: they run from {as_text(times[0])} to {as_text(self.clock.times[-1])}."
+                f"sides: they run from {as_text(times[0])} to {as_text(self.clock.times[-1])}. "
+                f"{explain(study.non_positive, start)}".rstrip()
             )
         return start
 
@@ -107,6 +125,9 @@ class Splitting:
 
     def _fold(self, number: int, window: Window) -> Fold:
         train, test = purged(self.clock, window, self.split, self._reach)
+        if number != HOLDOUT and self.held_from != END:  # later rows train too under k-fold
+            clear = np.maximum(self._held_rows - self._reach, self.clock.bars.offsets[:-1])
+            train = np.minimum(train, clear[:, None, None])
         if not self.study.fixed_origin:
             return self._entered(number, window, train, test)
         # The forecast is made at the last bar before the gap, for every step to the window's end.
@@ -132,8 +153,11 @@ class Splitting:
             int(symbol): f"{sizes[symbol]:,} training rows, and min_train is {need:,}"
             for symbol in np.flatnonzero(sizes < need)
         }
-        for symbol in np.flatnonzero(sizes_of(test) == 0):
-            skipped[int(symbol)] = "no bar with every feature in the test window"
+        for symbol in np.flatnonzero(sizes_of(test) == 0).tolist():
+            skipped[symbol] = "no bar with every feature in the test window"
+        for symbol, lost in study.non_positive.items():
+            if sizes[symbol] < need and lost.ts[0] < window.test[-1][1]:
+                skipped[symbol] += f"; {lost.describe(window.test[-1][1])}"
         train[list(skipped)] = test[list(skipped)] = 0
         until = self._known_until if number >= 0 else study.panel.bars.offsets[1:]
         return Fold(number, window, train, test, until, study.panel.horizons, skipped)
@@ -142,11 +166,13 @@ class Splitting:
         if rows < 2:
             warm_up = max((f.window - 1 for d in self.study.designs for f in d.features), default=0)
             cure = "Lengthen `train`" if self.layout else "Lower `n_splits`"
+            cause = explain(self.study.non_positive, window.train[-1][1]) or (
+                f"The features need {warm_up:,} earlier bars, the longest horizon is "
+                f"{self._reach:,} and the gap is {self.split.gap}. {cure}, or shorten those."
+            )
             raise WalkfoldError(
                 f"[split] Fold 0, tested from {as_text(window.test[0][0])}, has {rows} training "
-                f"rows and needs at least 2. The features need {warm_up:,} earlier bars, the "
-                f"longest horizon is {self._reach:,} and the gap is {self.split.gap}. {cure}, "
-                "or shorten those."
+                f"rows and needs at least 2. {cause}"
             )
 
     def _can_be_scored(self, fold: Fold) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.features.design import Design
 from walkfold.engine.folds import Fold, expand
+from walkfold.engine.non_positive import NonPositive
 from walkfold.engine.panel import Panel
 
 
@@ -20,6 +21,9 @@ class Study:
     # Bars with every feature and every target.
     trainable: Ints
     fixed_origin: bool
+    # By feature: the bars with a target that lack it, its warm-up aside. Only those that cost any.
+    lost_rows: dict[str, int]
+    non_positive: dict[int, NonPositive]
 
     def train(self, fold: Fold, symbol: int) -> Ints:
         return self.trainable[expand(fold.train[symbol])]

@@ -4,11 +4,13 @@ import logging
 
 import numpy as np
 
-from walkfold.engine.bars import PRICES, Bars
+from walkfold.engine.arrays import Bools
+from walkfold.engine.bars import PRICES, Bars, as_text, is_long_hole
 from walkfold.engine.candidates import Candidate
 from walkfold.engine.errors import WalkfoldError, suggest
-from walkfold.engine.features.calendar import coming
+from walkfold.engine.features.calendar import MarketTime
 from walkfold.engine.folds import Fold
+from walkfold.engine.lengths import just_after
 from walkfold.engine.outcome import Status
 from walkfold.engine.panel import to_close
 from walkfold.engine.spec import Experiment
@@ -18,6 +20,8 @@ from walkfold.tasks.history import History
 from walkfold.tasks.ranking import Ranking, Row
 from walkfold.tasks.runner import Runner
 from walkfold.tasks.workers import Workers
+
+_MOST_NAMED = 5
 
 
 def check_forecast(spec: Experiment, candidates: list[Candidate]) -> None:
@@ -39,20 +43,25 @@ def forecast(
     if not (candidate := next(named, None) if spec.forecast.candidate else ranking.best):
         return [], ["No forecast was issued: the candidate has failed cells."]
     study, fold = history.splitting.study, history.splitting.latest()
-    panel, bars, symbols = study.panel, study.panel.bars, np.flatnonzero(fold.entered)
-    _name_left_out(fold, bars)
-    if not len(symbols):
+    panel, bars = study.panel, study.panel.bars
+    ended = _ended(spec, bars, quoted)
+    _name_left_out(fold, bars, ended)
+    if not (fold.entered & ~ended).any():
         return [], ["No forecast was issued: every symbol was left out."]
+    # A pooled model still learns from the symbols that have ended.
+    symbols = np.flatnonzero(fold.entered & (~ended | candidate.pooled))
     shared = Preparer(study).prepare(fold, [candidate], fold.entered[None])
     job = Job(study, shared, (candidate,), symbols, spec.run)
     [outcome] = runner.submit(job, workers).result()
     intervals = conformal(history.forecasts(candidate), spec.forecast.level)
     widths = np.full((len(bars.symbols), len(intervals.horizons)), np.nan)
     widths[intervals.symbols] = intervals.half_width.T
+    changes = np.empty((len(bars.symbols), len(fold.horizons)))
+    changes[fold.entered] = outcome.change.reshape(-1, len(fold.horizons))
     rows, faults = [], []
-    for symbol, change in zip(
-        symbols.tolist(), outcome.change.reshape(len(symbols), -1), strict=True
-    ):
+    market = MarketTime(bars, spec.data.timezone)
+    for symbol in np.flatnonzero(fold.entered & ~ended).tolist():
+        change = changes[symbol]
         name, own = bars.symbols[symbol], slice(*bars.offsets[symbol : symbol + 2])
         if outcome.status[symbol] != Status.done.value:
             faults.append(f"No forecast for {name}: {outcome.notes[symbol].error}")
@@ -64,11 +73,10 @@ def forecast(
         scale = last / now[0] if now[0] else 1.0
         width = widths[symbol, : len(change)]
         middle, lower, upper = (
-            to_close(panel.kind, change + side * width if side else change.astype(float), now)
-            * scale
+            to_close(panel.kind, change + side * width if side else change, now) * scale
             for side in (0, -1, 1)
         )
-        times = coming(bars.ts[own], bars.period, fold.horizons[-1])
+        times, _ = market.coming(own, fold.horizons[-1])
         common = {"experiment": spec.name, "symbol": name, "ts": ts, "candidate": candidate.id}
         common |= {"last_close": last, "level": spec.forecast.level, "dataset": spec.dataset}
         common |= {
@@ -84,11 +92,31 @@ def forecast(
     return rows, faults
 
 
-def _name_left_out(fold: Fold, bars: Bars) -> None:
-    """A warning and no fault, as a young symbol must not fail every night's run."""
-    for symbol, reason in sorted(fold.skipped.items()):
-        why = reason if "min_train" in reason else "its last bar lacks a feature or a value"
-        logging.getLogger("walkfold").warning("No forecast for %s: %s.", bars.symbols[symbol], why)
+def _ended(spec: Experiment, bars: Bars, quoted: Bars) -> Bools:
+    """The symbols whose last bar lies a long hole before the dataset's."""
+    newest, last = quoted.ts.max(), bars.offsets[1:] - 1
+    if spec.data.end:
+        newest = quoted.ts[quoted.ts < just_after(spec.data.end)].max()
+    return is_long_hole(bars.ts, bars.offsets, last, np.full(len(last), newest))
+
+
+def _name_left_out(fold: Fold, bars: Bars, ended: Bools) -> None:
+    """A warning for each cause and no fault, as a young symbol must not fail every night's run."""
+    last = bars.ts[bars.offsets[1:] - 1]
+    old = {s: f"its bars ended on {as_text(last[s])}" for s in np.flatnonzero(ended).tolist()}
+    skipped = {s: reason for s, reason in sorted(fold.skipped.items()) if s not in old}
+    young = {s: reason for s, reason in skipped.items() if "min_train" in reason}
+    lacking = {s: "its last bar lacks a feature or a value" for s in skipped if s not in young}
+    log = logging.getLogger("walkfold")
+    for reasons, shared in (
+        (old, "their bars ended long ago"),
+        (young, "they have fewer training rows than min_train"),
+        (lacking, "their last bars lack a feature or a value"),
+    ):
+        if names := [bars.symbols[symbol] for symbol in reasons]:
+            more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+            why = shared if len(names) > 1 else next(iter(reasons.values()))
+            log.warning("No forecast for %s%s: %s.", ", ".join(names[:_MOST_NAMED]), more, why)
 
 
 def _quoted_close(quoted: Bars, symbol: str, ts: int, column: str) -> float:

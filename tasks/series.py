@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pyarrow as pa
 
 from walkfold.engine.arrays import offsets_of
 from walkfold.engine.folds import expand
@@ -24,20 +25,28 @@ def put_series(record: Record, splitting: Splitting, finished: Finished) -> None
     n = len(bars.symbols)
     step = 1 << max(len(clock.times) // _MOST_PARTS, _FEWEST_BARS // n).bit_length()
     edges = [clock.rows(ts) for ts in (*clock.times[::step], END)]
+    after_hole = np.zeros(len(bars), dtype=bool)
+    after_hole[np.setdiff1d(bars.stretches, bars.offsets)] = True
     for index, (start, stop) in enumerate(itertools.pairwise(edges)):
         rows, offsets = expand(np.stack((start, stop), axis=-1)), offsets_of(stop - start)
-        ts, close = bars.ts[rows], panel.series[rows]
+        # A NULL close just before a bar marks a long hole. A missing close is NaN.
+        holes = np.flatnonzero(after_hole[rows])
+        ts = np.insert(bars.ts[rows], holes, bars.ts[rows[holes]] - 1)
+        close = np.insert(panel.series[rows], holes, np.nan)
+        is_bar = np.insert(np.ones(len(rows), dtype=bool), holes, False)
+        offsets += holes.searchsorted(offsets)
         name = (
             f"series-{index:02}-{digest_of(bars.symbols, panel.kind, horizons, offsets, ts, close)}"
         )
         if finished.has(name):
             finished.link(record, name)
             continue
+        closes = columns.numbers(close, pa.float64(), is_bar)
         values = {
             "symbol": columns.coded(bars.symbols, np.arange(n)),
             "kind": columns.coded([panel.kind], np.zeros(n, np.int64)),
             "horizons": np.tile(horizons, (n, 1)),
             "ts": columns.lists(ts, offsets, shape.field("ts").type),
-            "close": columns.lists(close, offsets, shape.field("close").type),
+            "close": columns.lists(closes, offsets, pa.list_(pa.float64())),
         }
         record.put(name, columns.table(shape, values))

@@ -1,19 +1,24 @@
 """Builds the study: the chosen bars with their targets and features."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from walkfold.engine.adjustment import adjusted
 from walkfold.engine.arrays import Floats
 from walkfold.engine.bars import Bars
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.features.columns import Inputs
 from walkfold.engine.features.matrix import build_matrix
+from walkfold.engine.lengths import to_ts
 from walkfold.engine.models.estimators import load
 from walkfold.engine.models.recipe import Recipe
-from walkfold.engine.panel import Panel, adjusted, select
-from walkfold.engine.spec import Experiment
+from walkfold.engine.non_positive import explain, find_non_positive
+from walkfold.engine.panel import Panel, select
+from walkfold.engine.spec import Experiment, Split
 from walkfold.engine.study import Study
+from walkfold.engine.windows import END
 from walkfold.tasks.models import Lineup
 from walkfold.tasks.workers import Workers
 
@@ -21,43 +26,61 @@ from walkfold.tasks.workers import Workers
 def build_study(
     spec: Experiment, lineup: Lineup, datasets: Mapping[str, Bars], now: int, workers: Workers
 ) -> Study:
-    prepare = adjusted if spec.data.adjust else lambda bars: bars
-    whole = {name: prepare(bars.where(~bars.unfinished(now))) for name, bars in datasets.items()}
-    panel = Panel.of(select(whole[spec.dataset], spec.data), spec.target)
-    hidden = panel.column if panel.horizons == (0,) else None
-    custom = {
-        name: workers.check(
+    adjust = spec.data.adjust
+    whole = {name: bars.where(~bars.unfinished(now)) for name, bars in datasets.items()}
+    quoted = select(whole[spec.dataset], spec.data)
+    panel = Panel.of(adjusted(quoted, adjust), spec.target)
+    names = {join.dataset or "" for each in lineup.features for join in each.joins.values()}
+    joined = {name: adjusted(whole[name or spec.dataset], adjust) for name in names}
+    custom: dict[str, dict[str, Floats]] = {}
+    inputs = Inputs(
+        panel,
+        joined,
+        custom,
+        zone=spec.data.timezone,
+        rebase=adjust and panel.kind != "close",  # a level is forecast from levels on its scale
+        ranked_until=_ranked_until(spec.split, quoted),
+    )
+    for name, recipe in lineup.custom.items():
+        levels = {column: inputs.level(panel.bars, column) for column in panel.bars.numbers}
+        custom[name] = workers.check(
             f"`features.custom` {name}",
             _custom,
             recipe,
-            panel.bars,
-            hidden,
+            replace(panel.bars, numbers=levels),
+            panel.column,
+            panel.horizons == (0,),
             timeout=spec.run.timeout and spec.run.timeout * len(panel.bars.symbols),
             recipes=[recipe],
             seed=spec.run.seed,
         )
-        for name, recipe in lineup.custom.items()
-    }
-    inputs = Inputs(panel, whole | {"": whole[spec.dataset]}, custom)
-    matrix, designs, usable = build_matrix(lineup.features, inputs, workers.count)
+    matrix, designs, usable, lost = build_matrix(lineup.features, inputs, workers.count, quoted)
     usable &= np.isfinite(panel.series) if panel.kind == "close" else panel.series > 0
-    fixed = spec.split.origin == "fixed"
+    non_positive = find_non_positive(panel, quoted, usable)
     trainable = usable & np.isfinite(panel.targets).all(axis=0)
     # At horizon 0 a bar with none before it can train, but has no naive forecast to be tested by.
     usable &= np.isfinite(panel.base)
     if not trainable.any() or not usable.any():
         window = max((f.window for design in designs for f in design.features), default=1)
-        raise WalkfoldError(
-            f"No bar has every feature and every target: the longest symbol has "
-            f"{np.diff(panel.bars.offsets).max():,} bars, the longest feature spans {window:,}, "
-            f"and the longest horizon is {panel.horizons[-1]:,}. Shorten those, or add history."
-            + (' Returns need positive values; else use `kind = "close"`.' * (not usable.any()))
+        cause = explain(non_positive, END) or (
+            f"the longest symbol has {np.diff(panel.bars.stretches).max():,} bars, the longest "
+            f"feature spans {window:,}, and the longest horizon is {panel.horizons[-1]:,}. "
+            "Shorten those, or add history."
         )
-    return Study(panel, matrix, designs, np.flatnonzero(usable), np.flatnonzero(trainable), fixed)
+        raise WalkfoldError(f"No bar has every feature and every target: {cause}")
+    rows = np.flatnonzero(usable), np.flatnonzero(trainable)
+    return Study(panel, matrix, designs, *rows, spec.split.origin == "fixed", lost, non_positive)
 
 
-def _custom(recipe: Recipe, bars: Bars, hidden: str | None) -> dict[str, Floats]:
+def _ranked_until(split: Split, bars: Bars) -> int:
+    """Where the holdout starts; for a share, as nearly as is known before the features."""
+    if isinstance(split.holdout, float):
+        return int(np.quantile(bars.ts, 1 - split.holdout))
+    return END if split.holdout is None else to_ts(split.holdout)
+
+
+def _custom(recipe: Recipe, bars: Bars, target: str, hidden: bool) -> dict[str, Floats]:
     """In a worker."""
     from walkfold.engine.features.custom import custom_columns
 
-    return custom_columns(load(recipe, "`features.custom`"), recipe.path, bars, hidden)
+    return custom_columns(load(recipe, "`features.custom`"), recipe.path, bars, target, hidden)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from walkfold.engine.arrays import Floats, Ints
+from walkfold.engine.arrays import Floats, Ints, groups_of
 from walkfold.engine.candidates import Candidate
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.panel import to_close
@@ -42,10 +42,14 @@ def put_trading(trading: Trading, history: History, ranking: Ranking) -> None:
     clock, panel = history.splitting.clock, history.splitting.study.panel
     horizon = trading.horizon or panel.horizons[0]
 
+    # A symbol that returns after a long hole is another holding, so each stretch has a column.
+    column = groups_of(panel.bars.stretches)
+    times = clock.times[clock.times < history.splitting.held_from]
+
     def grid(values: Floats, bars: Ints | slice = slice(None)) -> Floats:
-        matrix = np.full((len(clock.times), len(panel.bars.symbols)), np.nan)
-        matrix[clock.tick[bars], panel.bars.owner[bars]] = values
-        return matrix
+        matrix = np.full((len(clock.times), column[-1] + 1), np.nan)
+        matrix[clock.tick[bars], column[bars]] = values
+        return matrix[: len(times)]
 
     def expected(candidate: Candidate) -> Floats:
         change = history.forecasts(candidate).predicted[panel.horizons.index(horizon)]
@@ -56,10 +60,10 @@ def put_trading(trading: Trading, history: History, ranking: Ranking) -> None:
 
     opens = panel.bars.numbers.get("open")
     prices = grid(panel.series), None if opens is None else grid(opens)
-    if not (view := trade(trading, clock.times, expected(best), *prices)):
+    if not (view := trade(trading, times, expected(best), *prices)):
         return
     trials = [c for c in ranking.ranked if not c.baseline]
-    sharpes = [trial_sharpe(trading, clock.times, expected(c), *prices) for c in trials]
+    sharpes = [trial_sharpe(trading, times, expected(c), *prices) for c in trials]
     rows = [
         {"account": name, "cost_bps": trading.cost_bps, "sharpe_before_costs": account.gross.sharpe}
         | vars(account)

@@ -66,7 +66,7 @@ def returning_ticker(seed):
     return frame.drop(range(800, 1_580)).reset_index(drop=True)
 
 
-def splitting_walks(seed, symbols=200, days=1_500):
+def splitting_walks(seed, symbols=200, days=2_500):
     """Fair games that split two for one above 100. Closes and volumes are as quoted."""
     rng = np.random.default_rng(seed)
     returns = rng.normal(0, 0.025, (symbols, days))
@@ -87,7 +87,7 @@ def restated_splitting_walks(seed, **size):
     return frame.assign(close=frame.adj_close, volume=frame.volume * later_splits)
 
 
-def with_event_days(seed, symbols=8, days=1_500):
+def with_event_days(seed, symbols=2, days=1_500):
     """Each symbol reports once a quarter, and moves four times as much on the day after."""
     rng = np.random.default_rng(seed)
     event = (np.arange(days) - rng.integers(QUARTER, size=(symbols, 1))) % QUARTER == 0
@@ -125,12 +125,12 @@ class Null:
             return "refused"
 
 
-HINT = {"features": {"columns": ["hint"]}}
+HINT = {"features": {"columns": ["hint", "close"]}}
 JOINED = {"data": {"symbols": ["S0"]}, "features": {"joins": {"other": {"symbol": "S1"}}}}
 LEVELS = {
     "target": {"horizons": [21]},
-    "features": {"columns": ["close", "volume"]},
-    "split": {"train": 500, "test": 250},
+    "features": {"columns": ["close"]},
+    "split": {"train": 500, "test": 500},
 }
 NULLS = {
     "the next return as a column": Null(with_next_return, HINT),

@@ -1,14 +1,19 @@
 """Terms that the calendar decides, and the time that each forecast is for."""
 
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from walkfold.engine.arrays import Floats, Ints
-from walkfold.engine.bars import DAY, Bars
+from walkfold.engine.bars import DAY, UTC_OFFSET, Bars
 from walkfold.engine.features.spec import Cycle, Season
 from walkfold.engine.lengths import shift
 
 SEASONS: dict[Season, int] = {"quarter": 4, "month": 12, "weekday": 7, "hour": 24}
 
+_HOUR = DAY // 24
 _WEEK = 7 * DAY
 _MONDAY = -3 * DAY  # 1970 began on a Thursday
 
@@ -35,19 +40,65 @@ def phase(ts: Ints, cycle: Cycle) -> Floats:
 def season(ts: Ints, name: Season) -> Ints:
     """Counts from 0: January, Monday, midnight."""
     if name == "hour":
-        return ts % DAY // (DAY // 24)
+        return ts % DAY // _HOUR
     if name == "weekday":
         return (ts - _MONDAY) % _WEEK // DAY
     return _months(ts) % 12 // (3 if name == "quarter" else 1)
 
 
-def target_times(bars: Bars, horizon: int) -> Ints:
-    """The time of each bar's `horizon`-th successor, projected where it has not come yet."""
-    times = np.empty_like(bars.ts)
-    for start, end in zip(bars.offsets[:-1], bars.offsets[1:], strict=True):
-        own = bars.ts[start:end]
-        times[start:end] = np.concatenate((own, coming(own, bars.period, horizon)))[horizon:]
-    return times
+@dataclass(frozen=True, eq=False)
+class MarketTime:
+    """The bars by the market's own clock. Only intraday bars with a zone differ from their `ts`."""
+
+    bars: Bars
+    zone: str | None = None
+
+    @cached_property
+    def _by_zone(self) -> bool:
+        return self.zone is not None and 0 < self.bars.period < 20 * _HOUR
+
+    @cached_property
+    def local(self) -> Ints:
+        ts, hours = self.bars.ts, self.bars.numbers.get(UTC_OFFSET)
+        ahead = self._zone_offsets(ts) if self._by_zone else 0
+        if hours is not None:
+            ahead = np.where(np.isnan(hours), ahead, (hours * _HOUR).round()).astype(np.int64)
+        return ts + ahead
+
+    def target_times(self, horizon: int) -> Ints:
+        """The local time of each bar's `horizon`-th successor, projected where it has not come."""
+        times = np.empty_like(self.local)
+        for own in itertools.starmap(slice, itertools.pairwise(self.bars.stretches)):
+            _, later = self.coming(own, horizon)
+            times[own] = np.concatenate((self.local[own], later))[horizon:]
+        return times
+
+    def coming(self, own: slice, count: int) -> tuple[Ints, Ints]:
+        """The `count` times after a symbol's bars `own`: as they will be stored, and local."""
+        ts, local, period = self.bars.ts[own], self.local[own], self.bars.period
+        if period < DAY and (np.diff(ts[ts > ts[-1] - _WEEK]) == period).all():
+            later = coming(ts, period, count)  # a market that never closes skips no hour
+            return later, later + self._coming_offsets(ts, local, later)
+        later = coming(local, period, count)
+        return later - self._coming_offsets(ts, local, later - (local[-1] - ts[-1])), later
+
+    def _coming_offsets(self, ts: Ints, local: Ints, later: Ints) -> Ints:
+        """Without the zone's name, the clocks are taken to change as they did 52 weeks before."""
+        times = np.append(ts[-1], later)
+        if self._by_zone:
+            ahead = self._zone_offsets(times)
+        else:
+            rows = ts.searchsorted(times - 52 * _WEEK).clip(max=len(ts) - 1)
+            ahead = (local[rows] - ts[rows]) if rows[0] else np.zeros_like(times)
+        offsets: Ints = local[-1] - ts[-1] + ahead[1:] - ahead[0]
+        return offsets
+
+    def _zone_offsets(self, ts: Ints) -> Ints:
+        import pandas as pd
+
+        utc = pd.DatetimeIndex(ts.astype("datetime64[us]"), tz="UTC")
+        offsets: Ints = utc.tz_convert(self.zone).tz_localize(None).to_numpy().astype(np.int64) - ts
+        return offsets
 
 
 def coming(ts: Ints, period: int, count: int) -> Ints:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from walkfold.engine.adjustment import rebased
 from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.bars import Bars
 from walkfold.engine.errors import WalkfoldError
@@ -14,6 +15,7 @@ from walkfold.engine.features.design import Feature
 from walkfold.engine.features.joins import joined
 from walkfold.engine.features.spec import Cycle, Features, Join, Season
 from walkfold.engine.panel import Panel, column_name, lagged, ratio
+from walkfold.engine.windows import END
 
 MAX_CATEGORIES = 200
 
@@ -25,6 +27,7 @@ class Column:
     compute: Callable[..., Floats]
     key: str  # where the experiment asks for it
     reads: tuple[str, ...] = ()  # the columns whose current value it uses
+    sources: Mapping[str, int] = field(default_factory=dict)  # the newest lag used of each column
 
 
 @dataclass
@@ -36,7 +39,12 @@ class Inputs:
     datasets: Mapping[str, Bars]
     # The values of each `custom` function, by column.
     custom: Mapping[str, Mapping[str, Floats]]
+    zone: str | None = None
+    rebase: bool = False  # whether levels are counted from a first price of 1
+    ranked_until: int = END  # nothing is learned from the bars after it
     derived: dict[str, Floats] = field(default_factory=dict)
+    # The bars that pass before a derived column has its first value.
+    warm_ups: dict[str, int] = field(default_factory=lambda: {"return": 1})
 
     @property
     def price(self) -> str:
@@ -49,9 +57,15 @@ class Inputs:
         bars = self.panel.bars
         if name in bars.labels:
             raise WalkfoldError(f"[features] {name!r} holds text, so it can only be in `columns`.")
-        if name == "return" and name not in self.derived:
-            self.derived[name] = _returns(bars, self.price, 1)
-        return self.derived[name] if name in self.derived else bars.numbers[name]
+        if name not in self.derived:
+            is_return = name == "return"
+            self.derived[name] = (
+                _returns(bars, self.price, 1) if is_return else self.level(bars, name)
+            )
+        return self.derived[name]
+
+    def level(self, bars: Bars, name: str) -> Floats:
+        return rebased(bars, name) if self.rebase else bars.numbers[name]
 
     def reads(self, name: str) -> tuple[str, ...]:
         if name == "return":
@@ -69,7 +83,7 @@ def columns_of(spec: Features, inputs: Inputs) -> list[Column]:
         *_windows(spec, inputs),
         *joins,
         *_pacf(spec, inputs),
-        *_timed(spec, inputs.panel.bars),
+        *_timed(spec, inputs),
     ]
     for name, values in inputs.custom.get(spec.custom or "", {}).items():
         if any(column.feature.name == name for column in asked):
@@ -82,18 +96,18 @@ def columns_of(spec: Features, inputs: Inputs) -> list[Column]:
 
 
 def _returns(bars: Bars, column: str, n: int) -> Floats:
-    return ratio(bars.numbers[column], lagged(bars.numbers[column], bars.offsets, n)) - 1
+    return ratio(bars.numbers[column], lagged(bars.numbers[column], bars.stretches, n)) - 1
 
 
 def _lag(inputs: Inputs, name: str, lag: int, key: str, pacf: int = 0) -> Column:
     feature = Feature(
         f"{name}_lag_{lag}" if lag else name,
-        window=lag + 1 + (name == "return"),
+        window=lag + 1 + inputs.warm_ups.get(name, 0),
         target_lag=lag if name == inputs.panel.column else None,
         pacf=pacf,
     )
-    compute = partial(lagged, inputs.values(name), inputs.panel.bars.offsets, lag)
-    return Column(feature, compute, key, () if lag else inputs.reads(name))
+    compute = partial(lagged, inputs.values(name), inputs.panel.bars.stretches, lag)
+    return Column(feature, compute, key, () if lag else inputs.reads(name), {name: lag})
 
 
 def _as_they_stand(spec: Features, inputs: Inputs) -> Iterator[Column]:
@@ -139,37 +153,39 @@ def _prices(spec: Features, inputs: Inputs) -> Iterator[Column]:
         feature = Feature(f"return_{n}" if n > 1 else "return", window=n + 1)
         yield Column(feature, partial(_returns, bars, price, n), "returns", (price,))
     for n in spec.volatility:
-        compute = partial(rolling.std, inputs.values("return"), bars.offsets, n)
+        compute = partial(rolling.std, inputs.values("return"), bars.stretches, n)
         yield Column(Feature(f"volatility_{n}", window=n + 1), compute, "volatility", (price,))
     for n in spec.ranges:
         names = tuple(inputs.name(name, "features.ranges") for name in ("high", "low", "close"))
-        high, low, close = map(inputs.values, names)
-        compute = partial(rolling.mean, ratio(high, close) - ratio(low, close), bars.offsets, n)
+        high, low, close = (bars.numbers[name] for name in names)
+        compute = partial(rolling.mean, ratio(high, close) - ratio(low, close), bars.stretches, n)
         yield Column(Feature(f"range_{n}", window=n), compute, "ranges", names)
     for n in spec.relative_volume:
         volume = inputs.values(inputs.name("volume", "features.relative_volume"))
-        compute = partial(rolling.quotient, volume, rolling.mean(volume, bars.offsets, n))
+        compute = partial(rolling.quotient, volume, rolling.mean(volume, bars.stretches, n))
         feature = Feature(f"relative_volume_{n}", window=n)
         yield Column(feature, compute, "relative_volume", ("volume",))
 
 
 def _windows(spec: Features, inputs: Inputs) -> Iterator[Column]:
-    offsets = inputs.panel.bars.offsets
+    offsets = inputs.panel.bars.stretches
     for roll in spec.rolling:
         name = inputs.name(roll.column, "features.rolling")
         for n in roll.windows:
             for stat in roll.stats:
                 compute = partial(rolling.STATISTICS[stat], inputs.values(name), offsets, n)
-                feature = Feature(f"{name}_{stat}_{n}", window=n)
-                yield Column(feature, compute, "rolling", inputs.reads(name))
+                feature = Feature(f"{name}_{stat}_{n}", window=n + inputs.warm_ups.get(name, 0))
+                yield Column(feature, compute, "rolling", inputs.reads(name), {name: 0})
     for pair in spec.correlations:
         name, other = (inputs.name(c, "features.correlations") for c in (pair.column, pair.other))
         earlier = lagged(inputs.values(other), offsets, pair.lag)
+        warm_up = max(inputs.warm_ups.get(name, 0), pair.lag + inputs.warm_ups.get(other, 0))
         yield Column(
-            Feature(f"corr_{name}_{other}_lag_{pair.lag}_{pair.window}", pair.window + pair.lag),
+            Feature(f"corr_{name}_{other}_lag_{pair.lag}_{pair.window}", pair.window + warm_up),
             partial(rolling.correlation, inputs.values(name), earlier, offsets, pair.window),
             "correlations",
             inputs.reads(name) + (() if pair.lag else inputs.reads(other)),
+            {other: pair.lag, name: 0},
         )
 
 
@@ -184,22 +200,28 @@ def _joins(spec: Features, inputs: Inputs) -> Iterator[Column]:
         stored = column_name(other, "close", f"{place}.column") if source == "return" else source
         if stored not in other.numbers:
             raise WalkfoldError(f"`{place}.column`: {stored!r} holds text; choose a numeric one.")
-        values = _returns(other, stored, 1) if source == "return" else other.numbers[stored]
-        inputs.derived[name] = joined(bars, other, values, join, place)
+        values = _returns(other, stored, 1) if source == "return" else inputs.level(other, stored)
+        if join.delay is None and inputs.panel.horizons == (0,):
+            join = join.model_copy(update={"delay": 0})
+        inputs.derived[name] = joined(bars, other, values, join, place, inputs.ranked_until)
+        inputs.warm_ups[name] = (source == "return") + (join.delay is None)
         reads = (stored,) if _may_be_own_row(join, bars) else ()
-        yield Column(Feature(name), partial(np.asarray, inputs.derived[name]), "joins", reads)
+        feature = Feature(name, window=1 + inputs.warm_ups[name])
+        yield Column(feature, partial(np.asarray, inputs.derived[name]), "joins", reads, {name: 0})
 
 
 def _may_be_own_row(join: Join, bars: Bars) -> bool:
-    return not join.dataset and not join.delay and join.symbol in (None, *bars.symbols)
+    return not join.dataset and join.delay == 0 and join.symbol in (None, *bars.symbols)
 
 
-def _timed(spec: Features, bars: Bars) -> Iterator[Column]:
+def _timed(spec: Features, inputs: Inputs) -> Iterator[Column]:
+    bars = inputs.panel.bars
+    market = calendar.MarketTime(bars, inputs.zone)
     times: dict[int, Ints] = {}
 
     def at(horizon: int) -> Ints:
         if horizon not in times:
-            times[horizon] = calendar.target_times(bars, horizon)
+            times[horizon] = market.target_times(horizon)
         return times[horizon]
 
     def trend(power: int, horizon: int) -> Floats:

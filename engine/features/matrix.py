@@ -5,20 +5,26 @@ from functools import partial
 
 import numpy as np
 
-from walkfold.engine.arrays import Bools, Floats
+from walkfold.engine.arrays import Bools, Floats, Ints
+from walkfold.engine.bars import FIELDS, Bars
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.features.columns import Column, Inputs, columns_of, pacf_column
 from walkfold.engine.features.design import Design
+from walkfold.engine.features.foresight import foresight
 from walkfold.engine.features.spec import Features
+from walkfold.engine.non_positive import explain, find_non_positive
+from walkfold.engine.panel import Panel
 from walkfold.engine.threads import together
+from walkfold.engine.windows import END
 
 MAX_VALUES = 2_000_000_000  # 16 GB
 
 
 def build_matrix(
-    specs: Sequence[Features], inputs: Inputs, threads: int
-) -> tuple[Floats, tuple[Design, ...], Bools]:
-    """The column × bar matrix, a design for each spec, and the bars that have every feature."""
+    specs: Sequence[Features], inputs: Inputs, threads: int, quoted: Bars | None = None
+) -> tuple[Floats, tuple[Design, ...], Bools, dict[str, int]]:
+    """The column × bar matrix, a design for each spec, the bars that have every feature, and the
+    rows that each feature costs."""
     panel = inputs.panel
     recipes: dict[object, tuple[Column, tuple[int, ...]]] = {}
     places: dict[object, int] = {}
@@ -26,6 +32,7 @@ def build_matrix(
     for spec in specs:
         columns = columns_of(spec, inputs)
         _refuse_the_answer(columns, inputs)
+        _refuse_the_future(columns, inputs)
         timed = any(column.feature.timed for column in columns)
         blocks: list[list[int]] = []
         for horizon in panel.horizons if timed else panel.horizons[:1]:
@@ -50,27 +57,50 @@ def build_matrix(
             f"limit of {MAX_VALUES:,} values. Use fewer features, symbols or dates."
         )
     matrix = np.empty((len(recipes), len(panel.bars)))
-    longest = int(np.diff(panel.bars.offsets).max())
-    fills = [partial(_fill, longest, *pair) for pair in zip(matrix, recipes.values(), strict=True)]
+    fills = [partial(_fill, *pair) for pair in zip(matrix, recipes.values(), strict=True)]
     usable = np.ones(len(panel.bars), dtype=bool)
-    for known in together(fills, threads, len(usable)):
+    wanted = np.logical_or.reduce(np.isfinite(panel.targets))
+    lost: dict[str, int] = {}
+    filled = together(fills, threads, len(usable))
+    for (column, _), known in zip(recipes.values(), filled, strict=True):
+        if not known.any():
+            raise _never_known(column, panel, quoted or panel.bars)
         usable &= known
-    return matrix, tuple(designs), usable
+        if count := _lost_rows(column, known, wanted, panel.bars):
+            lost[column.feature.name] = count
+    return matrix, tuple(designs), usable, lost
 
 
-def _fill(longest: int, out: Floats, recipe: tuple[Column, tuple[int, ...]]) -> Bools:
+def _lost_rows(column: Column, known: Bools, wanted: Bools, bars: Bars) -> int:
+    """The `wanted` bars that lack the feature, other than the first few of each stretch."""
+
+    def ages(marks: Bools) -> Ints:
+        rows = np.flatnonzero(marks)
+        return rows - bars.stretches[bars.stretch_of(rows)]
+
+    # A user's function does not state its window, so its earliest value tells.
+    warm_up = ages(known).min() if column.key == "custom" else column.feature.window - 1
+    return int(np.count_nonzero(ages(wanted & ~known) >= warm_up))
+
+
+def _fill(out: Floats, recipe: tuple[Column, tuple[int, ...]]) -> Bools:
     column, arguments = recipe
     out[:] = column.compute(*arguments)
-    known: Bools = np.isfinite(out)
-    if not known.any():
-        window = column.feature.window
-        cause = (
-            f"needs {window:,} bars, but the longest symbol has {longest:,}. Shorten it"
-            if window > longest
-            else "has no known value in any bar. Check the data that it is made from"
+    return np.isfinite(out)
+
+
+def _never_known(column: Column, panel: Panel, quoted: Bars) -> WalkfoldError:
+    window, longest = column.feature.window, int(np.diff(panel.bars.stretches).max())
+    if window > longest:
+        return WalkfoldError(
+            f"{_place(column)} needs {window:,} bars, but the longest symbol has {longest:,}. "
+            "Shorten it, or remove it."
         )
-        raise WalkfoldError(f"{_place(column)} {cause}, or remove it.")
-    return known
+    cause = explain(find_non_positive(panel, quoted, np.zeros(len(quoted), dtype=bool)), END)
+    return WalkfoldError(
+        f"{_place(column)} has no known value in any bar. "
+        + (cause or "Check the data that it is made from, or remove it.")
+    )
 
 
 def _place(column: Column) -> str:
@@ -86,4 +116,25 @@ def _refuse_the_answer(columns: list[Column], inputs: Inputs) -> None:
             raise WalkfoldError(
                 f"{_place(column)} uses the current value of {target!r}, which is the target at "
                 f"horizon 0. Use its lags from 1 up, such as `lags = {{ {target} = [1] }}`."
+            )
+
+
+def _refuse_the_future(columns: list[Column], inputs: Inputs) -> None:
+    # A bar's own prices are known at its close, whatever they foretell.
+    cleared = {*FIELDS, "return", inputs.panel.column}
+    uses = [(lag, name, column) for column in columns for name, lag in column.sources.items()]
+    uses += [(0, column.feature.name, column) for column in columns if column.key == "custom"]
+    for lag, name, column in sorted(uses, key=lambda use: use[0]):
+        is_custom = column.key == "custom"
+        if name in cleared and not is_custom:
+            continue
+        cleared.add(name)
+        found = foresight(column.compute() if is_custom else inputs.values(name), inputs.panel)
+        if found and lag < found[0]:
+            lead, symbol = found
+            source = "it" if name == column.feature.name else repr(name)
+            raise WalkfoldError(
+                f"{_place(column)} looks ahead: on {symbol!r}, {source} gives the close or the "
+                f"return {lead} bar{'s' if lead > 1 else ''} later, but for scale and rounding. "
+                f"Remove it, or use it only from lag {lead} up."
             )

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from walkfold.engine.lengths import Duration
+from walkfold.engine.lengths import Delay
 from walkfold.engine.reading import Section
 
 Lag = Annotated[int, Field(ge=0, le=10**7, strict=True)]
@@ -32,7 +32,7 @@ class Join(Section):
     symbol: str | None = None
     dataset: str | None = None
     column: str = "return"
-    delay: Duration | None = None
+    delay: Delay | None = None
 
 
 class Pacf(Section):

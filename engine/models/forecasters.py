@@ -28,30 +28,50 @@ class Forecaster(Protocol):
 
 
 def fit_forecaster(study: Study, fold: Fold, candidate: Candidate, symbols: Ints) -> Fit:
+    """It follows the stretch in which training ends. After a long hole, its forecast is naive."""
     assert candidate.stage
     panel, [symbol] = study.panel, symbols
     train, test = study.train(fold, symbol), study.test(fold, symbol)
+    stretch = panel.bars.stretch_of(test[:1])
+    history, followed = (rows[panel.bars.stretch_of(rows) == stretch] for rows in (train, test))
+    change = np.zeros((len(fold.horizons), len(test)))
+    if len(history):
+        model: Forecaster = new_estimator(candidate.stage, candidate.seed)
+        seen = test[0] if study.fixed_origin else history[-1]
+        closes = _carried_forward(panel.series[history[0] : followed[-1] + 1])
+        try:
+            model.fit(closes[: seen - history[0] + 1].copy())
+        except Exception:
+            if len(history) == len(train):  # else the bars since a hole are too few for it
+                raise
+        else:
+            rows = followed - history[0]
+            ahead = _follow(model, closes, seen - history[0], rows, fold.horizons)
+            now = closes[rows]
+            target = (
+                ahead / now - 1 if panel.kind == "return" else to_target(panel.kind, ahead, now)
+            )
+            change[:, : len(rows)] = target - panel.naive[followed]
+    return Fit(change.ravel(), np.full((1, len(change)), np.nan))
+
+
+def _follow(
+    model: Forecaster, closes: Floats, seen: int, rows: Ints, horizons: tuple[int, ...]
+) -> Floats:
+    """Horizon × row: the forecast closes of a model that knows those up to `seen`."""
     # At horizon 0 the current close is the answer, so the forecast is made a bar earlier.
-    early = int(fold.horizons == (0,))
-    steps = np.array(fold.horizons) + early
-    seen = test[0] if study.fixed_origin else train[-1]
-    closes = _carried_forward(panel.series[train[0] : test[-1] + 1])
-    model: Forecaster = new_estimator(candidate.stage, candidate.seed)
-    model.fit(closes[: seen - train[0] + 1].copy())
-    forecasts = np.empty((len(steps), len(test)))
-    for i, row in enumerate(test - early):
-        for value in closes[seen + 1 - train[0] : row + 1 - train[0]]:
+    early = int(horizons == (0,))
+    steps = np.array(horizons) + early
+    forecasts = np.empty((len(steps), len(rows)))
+    for i, row in enumerate(rows - early):
+        for value in closes[seen + 1 : row + 1]:
             model.update(float(value))
         seen = row
         path = np.asarray(model.forecast(int(steps[-1])), dtype=np.float64).ravel()
         if len(path) != steps[-1]:
             raise ValueError(f"forecast({steps[-1]}) returned {len(path)} values")
         forecasts[:, i] = path[steps - 1]
-    now = closes[test - train[0]]
-    target = (
-        forecasts / now - 1 if panel.kind == "return" else to_target(panel.kind, forecasts, now)
-    )
-    return Fit((target - panel.naive[test]).ravel(), np.full((1, len(steps)), np.nan))
+    return forecasts
 
 
 def _carried_forward(values: Floats) -> Floats:

@@ -1,4 +1,4 @@
--- Each model's best, with R² over all test months. K-fold flatters the same regression.
+-- Each model's best, with R² over all test months. K-fold flatters the regression, yet naive wins.
 SELECT experiment, candidate, r2, skill
 FROM latest_leaderboard
 WHERE model <> 'drift'

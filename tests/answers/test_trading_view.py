@@ -12,11 +12,12 @@ SPLIT = {"train": 300, "test": 100}
 
 
 def with_oracle(gaps):
-    """Each bar knows the next one's return, which comes overnight or else during the day."""
+    """Each bar nearly knows the next one's return, which comes overnight or during the day."""
     frame = walks(3, 900)
     close = frame.groupby("symbol").close
     frame["open"] = frame.close if gaps else close.shift().fillna(100.0)
     frame["oracle"] = (close.shift(-1) / frame.close - 1).fillna(0.0)
+    frame["oracle"] += np.random.default_rng(1).normal(0, 0.001, len(frame))  # or it is refused
     return frame.drop(columns=["high", "low"])
 
 
@@ -24,7 +25,7 @@ def trade_on_oracle(frame, **trading):
     rules = {"rule": "long_short", "cost_bps": 0} | trading
     features = {"columns": ["oracle"]}
     results = walkfold.backtest(frame, "linear", features=features, split=SPLIT, trading=rules)
-    assert results.leaderboard.skill[0] > 0.999
+    assert results.leaderboard.skill[0] > 0.98
     return results.trading.set_index("account").sharpe["strategy"]
 
 

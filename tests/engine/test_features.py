@@ -1,5 +1,7 @@
 """Features against pandas and statsmodels."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,8 +17,12 @@ from walkfold.engine.features.matrix import build_matrix
 from walkfold.engine.features.spec import Features
 from walkfold.engine.panel import Panel
 from walkfold.engine.reading import ReadOptions
-from walkfold.engine.spec import Target
+from walkfold.engine.spec import Experiment, Target
 from walkfold.ingest.read import read_frame
+from walkfold.tasks.experiment import Located
+from walkfold.tasks.models import line_up
+from walkfold.tasks.targets import build_study
+from walkfold.tasks.workers import Workers
 
 from prices import walks
 from project import EXPERIMENT
@@ -27,7 +33,7 @@ def features(frame, horizon=1, other=None, **spec):
         read_frame(f, ReadOptions()).bars for f in (frame, frame if other is None else other)
     )
     inputs = Inputs(Panel.of(bars, Target(horizons=(horizon,))), {"": bars, "other": others}, {})
-    matrix, [design], _ = build_matrix([Features(**spec)], inputs, 1)
+    matrix, [design], *_ = build_matrix([Features(**spec)], inputs, 1)
     return pd.DataFrame(matrix[design.columns[0]].T, columns=design.names)
 
 
@@ -109,11 +115,67 @@ def test_coming_times_keep_the_timetable(freq):
 
 def test_a_join_takes_the_newest_value_that_the_bar_could_have_seen():
     frame = walks(2, 60).drop([70, 71]).reset_index(drop=True)
-    found = features(frame, joins={"m": {"symbol": "S1"}}, lags={"m": [1]})
+    found = features(frame, joins={"m": {"symbol": "S1", "delay": 0}}, lags={"m": [1]})
     market = frame.query("symbol == 'S1'")
     expected = pd.merge_asof(frame[:60], market.assign(m=market.close.pct_change()), on="date").m
     np.testing.assert_allclose(found.m[:60], expected)
     np.testing.assert_allclose(found.m_lag_1[:60], expected.shift())
+
+
+def test_a_join_without_a_delay_takes_the_bar_before():
+    frame = walks(2, 60).drop([20, 70, 71]).reset_index(drop=True)
+    found = features(frame, joins={"m": {"symbol": "S1", "column": "close"}})
+    own, market = (frame[frame.symbol == symbol] for symbol in ("S0", "S1"))
+    expected = pd.merge_asof(own, market, on="date", allow_exact_matches=False).close_y
+    np.testing.assert_array_equal(found.m[:59], expected)
+
+
+@pytest.mark.parametrize("freq", ["15min", "W-FRI", "MS", "ME", "BME", "QS"])
+def test_the_bar_before_is_that_for_every_bar_size(freq):
+    frame = walks(2, 40, freq=freq, start="2000-01-01")
+    found = features(frame, joins={"m": {"symbol": "S1", "column": "close"}})
+    np.testing.assert_array_equal(found.m[:40], frame.close[40:].shift())
+
+
+@pytest.mark.parametrize("minutes", [5, 15, 20, 60])
+def test_a_bar_stamped_at_its_start_is_joined_only_once_it_has_ended(minutes):
+    own, other = walks(1, 40, freq="15min"), walks(1, 130, seed=1, freq=f"{minutes}min")
+    found = features(own, other=other, joins={"m": {"dataset": "other", "column": "close"}})
+    ended = other.assign(date=other.date + pd.Timedelta(minutes=minutes))
+    np.testing.assert_array_equal(found.m, pd.merge_asof(own, ended, on="date").close_y)
+
+
+def test_at_horizon_zero_a_join_takes_the_same_bar():
+    frame = walks(2, 200)
+    frame["twin"] = np.tile(frame.close[200:], 2)
+    sections = {"data": {"symbols": ["S0"]}, "target": {"kind": "close", "horizons": [0]}}
+    joined, beside = (
+        walkfold.backtest(frame, "linear", features=spec, **sections).leaderboard.mse
+        for spec in ({"joins": {"m": {"symbol": "S1", "column": "close"}}}, {"columns": ["twin"]})
+    )
+    np.testing.assert_allclose(joined, beside)
+
+
+def study_of(frame, **sections):
+    values = {"name": "t", "data": {"sources": []}, "models": [{"estimator": "linear"}]}
+    spec, bars = Experiment(**values | sections), read_frame(frame, ReadOptions()).bars
+    with Workers(1) as workers:
+        lineup = line_up(Located(spec, Path.cwd(), "t"), workers)
+        return build_study(spec, lineup, {"t": bars}, 2**61, workers)
+
+
+def test_each_feature_is_charged_the_rows_that_it_lacks_beyond_its_warm_up():
+    frame = walks(2, 300).drop(range(100, 150))
+    frame["patchy"] = frame.volume.mask(frame.index.isin([0, 1, 50, 99, 299, 300, 400]))
+    spec = {
+        "columns": ["patchy"],
+        "returns": [21],
+        "rolling": [{"column": "return", "windows": [5]}],
+        "lags": {"patchy": [2], "own": [3]},
+        "joins": {"own": {}},
+    }
+    # Rows 99 and 299 end a stretch, and so have no target to lose.
+    assert study_of(frame, features=spec).lost_rows == {"patchy": 5, "patchy_lag_2": 5}
 
 
 def test_a_daily_close_is_not_joined_to_the_hours_of_its_own_day():

@@ -1,4 +1,11 @@
+import tomllib
+
+import pandas as pd
 import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 
 def r2(results, part, folds):
@@ -30,3 +37,13 @@ def test_unpurged_kfold_flatters_the_regression_and_is_marked(study):
     assert flattered.status == "complete"
     assert flattered.runs.trains_on_later_data[0]
     assert not honest.runs.trains_on_later_data[0]
+
+
+def test_kfold_is_scikit_learns_on_the_months_before_the_holdout(study):
+    project = study("krone/kfold.toml")
+    found = project.run().predictions.query("candidate == 'linear' and fold >= 0").sort_values("ts")
+    columns = tomllib.loads(project.experiment.read_text())["features"]["columns"]
+    rows = pd.json_normalize(project.sql("FROM bars WHERE ts < '2013-01-01' ORDER BY ts").extra)
+    model = make_pipeline(StandardScaler(), LinearRegression())
+    expected = cross_val_predict(model, rows[columns], rows.PerEURO, cv=KFold(10))
+    assert found.predicted.tolist() == pytest.approx(expected[1:], rel=1e-6)
