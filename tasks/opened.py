@@ -97,7 +97,7 @@ class Watcher:
 
         Not only in this call, as a module may keep what it read at import or for another fit.
         """
-        if not self._sees_arrow and any("pyarrow" in recipe.imports for recipe in recipes):
+        if not self._sees_arrow and any({"pandas", "pyarrow"} & set(r.imports) for r in recipes):
             self._watch_arrow()
         self._sources.update(s.file for recipe in recipes for s in recipe.sources.values())
         others = (*_SYSTEM, user_cache_dir(), os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir())
