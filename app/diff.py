@@ -1,23 +1,27 @@
 """The `diff` command: what changed from one run to another. It needs nothing that `gc` drops."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-from walkfold.console import percent, say, shown
+import numpy as np
+
+from walkfold.console import percent, say
+from walkfold.engine.arrays import Ints
+from walkfold.engine.bars import as_text
+from walkfold.engine.changes import Changes, rows_by_symbol
 from walkfold.storage import runs
-from walkfold.storage.catalog import Catalog, sql
+from walkfold.storage.catalog import sql
+from walkfold.storage.datasets import Dataset
+from walkfold.storage.findings import load_findings
 from walkfold.storage.record import FolderRecord
 from walkfold.storage.runs import Entry
 from walkfold.storage.workspace import Workspace
 from walkfold.summaries import Row, cell_counts, command
 
 _LISTED = 8
-_NEW_ISSUES = """
-    SELECT kind, count(*) AS n FROM data_issues
-    WHERE dataset = $dataset AND version > $since AND version <= $until GROUP BY kind ORDER BY kind
-"""
 
 
 @dataclass(frozen=True)
@@ -49,8 +53,7 @@ def show_diff(workspace: Workspace, *names: str) -> None:
     old, new = _Run.read(workspace, first) if first else None, _Run.read(workspace, last)
     say(f"Run {last.run_id} of {last.experiment}: {last.status}", "bold")
     say(f"Compared with run {first.run_id}." if first else "No finished run comes before it.")
-    with Catalog.of(workspace) as catalog:
-        lines = [*_data(catalog, old, new), *(_settings(old, new) if old else ())]
+    lines = [*_data(workspace, old, new), *(_settings(old, new) if old else ())]
     for line in [*lines, *_outcome(old, new), *_failures(workspace, old, new)]:
         say(line)
 
@@ -61,33 +64,40 @@ def _before(workspace: Workspace, run: Entry) -> Entry | None:
     return next((e for e in earlier if e.finished and e.experiment == run.experiment), None)
 
 
-def _data(catalog: Catalog, old: _Run | None, new: _Run) -> Iterator[str]:
-    dataset, until = new.row["dataset"], new.row["data_version"]
+def _data(workspace: Workspace, old: _Run | None, new: _Run) -> Iterator[str]:
+    dataset, until = Dataset(workspace, new.row["dataset"]), new.row["data_version"]
     if not until:  # it failed before it had its bars
         return
-    since = (old.row["data_version"] or 0) if old and old.row["dataset"] == dataset else 0
+    since = (old.row["data_version"] or 0) if old and old.row["dataset"] == dataset.name else 0
     chosen = new.spec["data"].get("symbols")
-    span = {"dataset": dataset, "since": min(since, until), "until": max(since, until)}
-
-    def own(name: str, **values: Any) -> list[Row]:
-        return [r for r in catalog.rows(sql(name), **values) if not chosen or r["symbol"] in chosen]
-
-    changes, ends = own("changed_bars", **span), own("last_bars", dataset=dataset, until=until)
-    added, revised = (sum(row[kind] for row in changes) for kind in ("added", "revised"))
-    newest = ends[0]["ts"] if ends else None
-    verb = "added" if since <= until else "fewer"
-    yield f"Bars: {added:,} {verb}, {revised:,} revised. The newest is of {shown(newest)}."
-    if revised:
-        yield "Revised: " + _listed([_revision(row) for row in changes if row["revised"]])
-    if stale := [f"{r['symbol']} (last bar {shown(r['ts'])})" for r in ends if r["ts"] < newest]:
+    loaded = {version: dataset.load(dataset.chain(version)).bars for version in {since, until}}
+    earlier, later = (
+        bars.where(np.isin(bars.symbols, chosen)[bars.owner]) if chosen else bars
+        for bars in (loaded[since], loaded[until])
+    )
+    changes = Changes.between(earlier, later)
+    added, revised, deleted = changes.counts
+    ends = sorted(
+        zip(later.ts[later.offsets[1:] - 1], later.symbols, strict=True), key=lambda e: -e[0]
+    )
+    gone = f", {deleted:,} deleted" if deleted else ""
+    newest = f" The newest is of {as_text(ends[0][0])}." if ends else ""
+    yield f"Bars: {added:,} added, {revised:,} revised{gone}.{newest}"
+    for label, bars in (
+        ("Revised", later.where(changes.revised)),
+        ("Deleted", earlier.where(changes.deleted)),
+    ):
+        if spans := [_span(symbol, bars.ts[rows]) for symbol, rows in rows_by_symbol(bars).items()]:
+            yield f"{label}: {_listed(spans)}"
+    if stale := [f"{symbol} (last bar {as_text(ts)})" for ts, symbol in ends if ts < ends[0][0]]:
         yield f"Stale: {_listed(stale)}"
-    if since < until and (issues := catalog.rows(_NEW_ISSUES, **span)):
-        yield "New in `data_issues`: " + ", ".join(f"{r['n']:,} {r['kind']}" for r in issues)
+    made = load_findings(dataset).items()
+    if kinds := Counter(finding.kind for finding, version in made if since < version <= until):
+        yield "New in `data_issues`: " + ", ".join(f"{kinds[k]:,} {k}" for k in sorted(kinds))
 
 
-def _revision(row: Row) -> str:
-    dates = dict.fromkeys(shown(row[end]) for end in ("first_revised", "last_revised"))
-    return f"{row['symbol']} ({row['revised']:,}: {' to '.join(dates)})"
+def _span(symbol: str, ts: Ints) -> str:
+    return f"{symbol} ({len(ts):,}: {' to '.join(dict.fromkeys(map(as_text, ts[[0, -1]])))})"
 
 
 def _settings(old: _Run, new: _Run) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sys
 from collections.abc import Iterator
 from decimal import Decimal
@@ -12,6 +13,7 @@ import duckdb
 
 from walkfold.engine.errors import WalkfoldError
 from walkfold.storage.catalog import table_names
+from walkfold.storage.datasets import Dataset
 from walkfold.storage.narrowing import answering
 from walkfold.storage.workspace import Workspace
 
@@ -21,6 +23,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def run_query(workspace: Workspace, query: str, layout: str) -> None:
+    # DuckDB would read a damaged file, or pass over a missing one, without a word.
+    if re.search(r"(?i)\b(bars|forecasts)\b", query):
+        for dataset in Dataset.all_in(workspace):
+            dataset.chain(dataset.version)
     try:
         with answering(workspace, query) as result:
             if result is not None and result.description is not None:

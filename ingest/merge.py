@@ -1,194 +1,195 @@
-"""Upserts new bars into stored ones."""
+"""Merges deliveries into a dataset, symbol by symbol."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from walkfold.engine.arrays import Bools, Floats, Ints, offsets_of
-from walkfold.engine.bars import FIELDS, Bars, Finding, as_text
+from walkfold.engine.arrays import Bools, Ints
+from walkfold.engine.bars import Bars, Finding
+from walkfold.engine.changes import rows_by_symbol
+from walkfold.engine.contents import SOURCE, Contents, Restatement, Source
 from walkfold.engine.errors import WalkfoldError
-from walkfold.ingest.panel import differs, fields_first
-from walkfold.ingest.restatement import restatement
+from walkfold.ingest import merge_findings
+from walkfold.ingest.history import Headers, History, headers_of, joined, panel_of
+from walkfold.ingest.panel import stack
+from walkfold.ingest.reading import Reading
+from walkfold.ingest.revision import Delivered, Revision
 from walkfold.ingest.sizes import Size
-
-# A symbol with more revised bars than this gets one finding for them all.
-MAX_FINDINGS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Merge:
-    bars: Bars
-    added: Bools
-    revised: Bools
+    contents: Contents
+    # The restatements that rescaled stored bars.
+    applied: list[Restatement]
     findings: list[Finding]
 
-
-def upsert(stored: Bars | None, new: Bars) -> Merge:
-    """Bars and columns that `new` lacks stay. Older bars follow a restatement of recent ones."""
-    if stored is None or not len(stored):
-        return Merge(_bridged(new), np.ones(len(new), bool), np.zeros(len(new), bool), [])
-    if len(new) and not (size := Size.of(new)).fits(usual := Size.of(stored)):
-        raise WalkfoldError(
-            f"The new bars are {size}, but the dataset holds {usual} bars. "
-            "Put each bar size in a dataset of its own, with --dataset."
-        )
-    old, places, added = _make_room(stored, new)
-    numbers = {name: values.copy() for name, values in old.numbers.items()}
-    labels = {name: values.copy() for name, values in old.labels.items()}
-    for target, source in ((numbers, new.numbers), (labels, new.labels)):
-        for name, values in source.items():
-            given = _given(new, name, values)
-            target[name][places[given]] = values[given]
-    bars = replace(old, numbers=numbers, labels=labels)
-    if "close" in new.numbers:
-        _follow_close(old, bars, new, places)
-    changed = _changed(old, bars, places[~added[places]])
-    findings = _revisions(old, bars, changed)
-    revised = np.zeros(len(bars), dtype=bool)
-    revised[changed] = True
-    if "close" in new.numbers:
-        findings += _restate(old, bars, new, places, added, revised)
-    bridged = _bridged(bars)
-    if bridged is not bars:
-        revised |= differs(bridged.numbers["adj_close"], numbers["adj_close"]) & ~added
-    return Merge(bridged, added, revised, findings)
+    @property
+    def bars(self) -> Bars:
+        return self.contents.bars
 
 
-def _make_room(stored: Bars, new: Bars) -> tuple[Bars, Ints, Bools]:
-    """The stored bars with blanks for what is new, each new bar's place, and the blank rows."""
-    symbols = sorted({*stored.symbols, *new.symbols})
-    ranks = {symbol: rank for rank, symbol in enumerate(symbols)}
-    sizes = np.zeros(len(symbols), dtype=np.int64)
-    sizes[[ranks[symbol] for symbol in stored.symbols]] = np.diff(stored.offsets)
-    starts = offsets_of(sizes)
-    before, fresh = np.empty(len(new), dtype=np.int64), np.ones(len(new), dtype=bool)
-    for index, symbol in enumerate(new.symbols):
-        rank, rows = ranks[symbol], slice(*new.offsets[index : index + 2])
-        known = stored.ts[starts[rank] : starts[rank + 1]]
-        at = np.searchsorted(known, new.ts[rows])
-        before[rows] = starts[rank] + at
-        if len(known):
-            fresh[rows] = known.take(at, mode="clip") != new.ts[rows]
-        sizes[rank] += np.count_nonzero(fresh[rows])
-    places = before + np.cumsum(fresh) - fresh
-    added = np.zeros(sizes.sum(), dtype=bool)
-    added[places[fresh]] = True
-    kept = ~added
+def merge(
+    before: Contents,
+    sources: Sequence[Source],
+    readings: Mapping[int, Reading],
+    drop: Callable[[str, History], Bools] | None = None,
+) -> Merge:
+    """The dataset with only these `sources`, and with their `readings`, by id.
 
-    def spread(values: NDArray[Any] | None, blank: float | None) -> NDArray[Any]:
-        wider = np.full(len(added), blank)
-        if values is not None:
-            wider[kept] = values
-        return wider
-
-    ts = spread(stored.ts, 0)
-    ts[places] = new.ts
-    names = fields_first([*stored.numbers, *new.numbers])
-    numbers = {name: spread(stored.numbers.get(name), np.nan) for name in names}
-    labels = {name: spread(stored.labels.get(name), None) for name in stored.labels | new.labels}
-    aliases = stored.aliases | new.aliases
-    return Bars(tuple(symbols), offsets_of(sizes), ts, numbers, labels, aliases), places, added
-
-
-def _given(new: Bars, name: str, values: NDArray[Any]) -> Bools | slice:
-    """The rows that have a say. A symbol with no value came from a file without the column."""
-    known = np.not_equal(values, np.array(None)) if values.dtype == object else ~np.isnan(values)
-    if known.all():
-        return slice(None)
-    if name == "adj_close":
-        return np.asarray(known)
-    return np.asarray(np.logical_or.reduceat(known, new.offsets[:-1])[new.owner])
-
-
-def _follow_close(old: Bars, bars: Bars, new: Bars, places: Ints) -> None:
-    """A close corrected without its adj_close takes that along, or it would have no effect."""
-    if "adj_close" not in bars.numbers:
-        return
-    rows = places[np.isnan(new.numbers["adj_close"])] if "adj_close" in new.numbers else places
-    was, now = old.numbers["close"][rows], bars.numbers["close"][rows]
-    moved = (was > 0) & (now > 0) & (was != now)
-    bars.numbers["adj_close"][rows[moved]] *= now[moved] / was[moved]
-
-
-def _changed(old: Bars, bars: Bars, overlap: Ints) -> Ints:
-    changed = np.zeros(len(overlap), dtype=bool)
-    for was, now in ((old.numbers, bars.numbers), (old.labels, bars.labels)):
-        for name in now:
-            changed |= differs(was[name][overlap], now[name][overlap])
-    return overlap[changed]
-
-
-def _revisions(old: Bars, bars: Bars, rows: Ints) -> list[Finding]:
-    was, now = old.numbers | old.labels, bars.numbers | bars.labels
-
-    def changes(row: int) -> str:
-        names = [name for name in now if differs(was[name][row], now[name][row])]
-        return ", ".join(f"{name} {was[name][row]} → {now[name][row]}" for name in names[:6])
-
-    findings = []
-    for symbol, own in zip(
-        bars.symbols, np.split(rows, rows.searchsorted(bars.offsets[1:-1])), strict=True
-    ):
-        if len(own) > MAX_FINDINGS:
-            last = as_text(bars.ts[own[-1]])
-            detail = f"{len(own):,} bars up to {last} changed; this one: {changes(own[0])}"
-            findings.append(Finding(symbol, int(bars.ts[own[0]]), "revised", detail))
-        else:
-            findings += [Finding(symbol, int(bars.ts[row]), "revised", changes(row)) for row in own]
-    return findings
-
-
-def _restate(
-    old: Bars, bars: Bars, new: Bars, places: Ints, added: Bools, revised: Bools
-) -> list[Finding]:
-    """Rescales, in `bars`, the stored bars that a restating source no longer holds."""
-    names = [name for name in FIELDS if name in new.numbers]
-    findings = []
-    for index, symbol in enumerate(new.symbols):
-        own = places[new.offsets[index] : new.offsets[index + 1]]
-        overlap = own[~added[own]]
-        if not len(overlap) or not revised[overlap[0]]:
-            continue
-        start = bars.offsets[bars.offsets.searchsorted(own[0], side="right") - 1]
-        if own[0] == start:
-            continue
-        ratios, run = restatement(
-            {name: old.numbers[name][own[0] - 1] for name in names},
-            {name: old.numbers[name][overlap] for name in names},
-            {name: bars.numbers[name][overlap] for name in names},
-        )
-        ratios = {name: ratio for name, ratio in ratios.items() if name in bars.numbers}
-        if not ratios:
-            continue
-        older = np.setdiff1d(np.arange(start, overlap[run - 1]), own, assume_unique=True)
-        for name, ratio in ratios.items():
-            bars.numbers[name][older] *= ratio
-        revised[older] = True
-        shown = [name for name in ("close", "adj_close", "volume") if name in ratios]
-        detail = (
-            f"the source restated its recent bars, as after a split or dividend, so {len(older):,} "
-            f"older bars were rescaled: {', '.join(f'{n} × {ratios[n]:.6g}' for n in shown)}"
-        )
-        findings.append(Finding(symbol, int(bars.ts[overlap[0]]), "restated", detail))
-    return findings
-
-
-def _bridged(bars: Bars) -> Bars:
-    """Fills the holes in a symbol's adj_close, where falling back on the close would be a jump.
-
-    A hole takes the adjustment of the bar before it, or at the start that of the first to have one.
+    `drop` marks the rows of a symbol that leave.
     """
-    adjusted, close = bars.numbers.get("adj_close"), bars.numbers.get("close")
-    if adjusted is None or close is None or not (holes := np.isnan(adjusted)).any():
-        return bars
-    filled: Floats = adjusted.copy()
-    for owner in np.flatnonzero(np.logical_or.reduceat(holes, bars.offsets[:-1])):
-        start, end = bars.offsets[owner : owner + 2]
-        known = start + np.flatnonzero((adjusted[start:end] > 0) & (close[start:end] > 0))
-        if len(known):
-            rows = start + np.flatnonzero(holes[start:end])
-            nearest = known[np.maximum(known.searchsorted(rows) - 1, 0)]
-            filled[rows] = close[rows] * (adjusted[nearest] / close[nearest])
-    return replace(bars, numbers=bars.numbers | {"adj_close": filled})
+    by_id = {each.id: _with_headers(each, readings.get(each.id)) for each in sources}
+    headers = headers_of(list(by_id.values()))
+    asked = set(readings)
+    readings = {i: reading for i, reading in readings.items() if len(reading.bars)}
+    _check_sizes(before, by_id, readings)
+    if not len(before.bars) and (alone := _side_by_side(readings, headers)):
+        return Merge(Contents((alone,), tuple(by_id.values())), [], [])
+
+    precedence = np.zeros(max(by_id, default=0) + 1, dtype=np.int64)
+    precedence[list(by_id)] = np.arange(len(by_id))
+    recorded = defaultdict(list)
+    for each in (kept := [each for each in before.restatements if each.source in by_id]):
+        recorded[each.symbol].append(each)
+    layers: dict[int, dict[str, History]] = defaultdict(dict)
+    applied, findings, present, with_history = [], [], set(), set()
+    for symbol, parts, deliveries in _by_symbol(before, by_id, readings, headers):
+        stored = joined([part[np.isin(part.source, list(by_id))] for part in parts], precedence)
+        stored = stored[~drop(symbol, stored)] if drop else stored
+        revision = Revision(symbol, stored, by_id, precedence, recorded[symbol])
+        if deliveries:
+            revision.receive(deliveries)
+            guessed = [d.source.id for d in deliveries if symbol in readings[d.source.id].guessed]
+            findings += merge_findings.of_revision(stored, revision, guessed)
+            kept += revision.found
+            applied += revision.applied
+        counts = np.bincount(revision.history.source.astype(np.int64), minlength=len(precedence))
+        present.update(np.flatnonzero(counts).tolist())
+        for delivery in deliveries:
+            counts[delivery.source.id] -= len(delivery.rows)
+        with_history.update(np.flatnonzero(counts > 0).tolist())
+        for depth, layer in enumerate(_layers(revision.history)):
+            layers[depth][symbol] = layer
+    after = tuple(
+        replace(each, has_history=i in with_history) if i in asked else each
+        for i, each in by_id.items()
+        if i in present or i in asked
+    )
+    panels = [panel_of(layers.pop(depth, {}), headers) for depth in range(max(len(layers), 1))]
+    return Merge(Contents(tuple(panels), after, tuple(kept)), applied, findings)
+
+
+def upsert(stored: Bars, new: Bars) -> Merge:
+    """Of two panels with no dataset behind them, such as two files of a folder."""
+    sources = [Source(i, name, name, name, {}, ()) for i, name in enumerate(("earlier", "later"))]
+    first = merge(Contents(), sources[:1], {0: Reading(stored, [])}).contents
+    return merge(first, [*first.sources, sources[1]], {1: Reading(new, [])})
+
+
+def _with_headers(source: Source, reading: Reading | None) -> Source:
+    if reading is None:
+        return source
+    return replace(
+        source,
+        numbers=tuple(dict.fromkeys((*source.numbers, *reading.bars.numbers))),
+        labels=tuple(dict.fromkeys((*source.labels, *reading.bars.labels))),
+        aliases=source.aliases | reading.bars.aliases,
+        date_order=reading.date_order or source.date_order,
+    )
+
+
+def _check_sizes(
+    before: Contents, sources: Mapping[int, Source], readings: Mapping[int, Reading]
+) -> None:
+    panels = [(sources[i].name, reading.bars) for i, reading in readings.items()]
+    if panels and len(stored := before.layers[0]):
+        staying = replace(stored, numbers={}, labels={})
+        if len(staying := staying.where(np.isin(stored.numbers[SOURCE], list(sources)))):
+            panels.append(("the dataset", staying))
+    check_sizes(panels)
+
+
+def check_sizes(panels: Sequence[tuple[str, Bars]]) -> None:
+    if len(panels) < 2:
+        return
+    sizes = [(name, Size.of(bars)) for name, bars in panels]
+    surest, usual = max(sizes, key=lambda pair: pair[1].steps)
+    for name, size in sizes:
+        if not size.fits(usual):
+            raise WalkfoldError(
+                f"{name} has {size} bars, but {surest} has {usual} bars. "
+                "Put each bar size in a dataset of its own, with --dataset."
+            )
+
+
+def _sourced(bars: Bars, source: int) -> Bars:
+    ids = np.broadcast_to(np.float64(source), len(bars))
+    return replace(bars, numbers=bars.numbers | {SOURCE: ids})
+
+
+def _side_by_side(readings: Mapping[int, Reading], headers: Headers) -> Bars | None:
+    """The usual first delivery, which has nothing to merge, and so needs no copy of each symbol."""
+    panels = [_sourced(reading.bars, i) for i, reading in readings.items()]
+    symbols = [symbol for panel in panels for symbol in panel.symbols]
+    holes = (np.isnan(panel.numbers.get("adj_close", 0.0)).any() for panel in panels)
+    if not panels or len(set(symbols)) < len(symbols) or any(holes):
+        return None
+    bars = stack(panels)
+    if bars.numbers.keys() != {*headers.numbers} or bars.labels.keys() != {*headers.labels}:
+        return None
+    return replace(bars, numbers={name: bars.numbers[name] for name in headers.numbers})
+
+
+def _by_symbol(
+    before: Contents,
+    sources: Mapping[int, Source],
+    readings: Mapping[int, Reading],
+    headers: Headers,
+) -> Iterator[tuple[str, list[History], list[Delivered]]]:
+    """Each symbol's stored rows as its sources gave them, and its deliveries."""
+    stored = [(layer, rows_by_symbol(layer)) for layer in before.layers]
+    delivered: dict[str, list[tuple[int, Bars, slice]]] = defaultdict(list)
+    withheld: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for i, reading in readings.items():
+        bars = _sourced(reading.bars, i)
+        for symbol, rows in rows_by_symbol(bars).items():
+            delivered[symbol].append((i, bars, rows))
+        for symbol, ts in reading.withheld:
+            withheld[i, symbol].append(ts)
+    for symbol in sorted({*before.bars.symbols, *delivered}):
+        visible, *hidden = (
+            History.of(layer, places.get(symbol, slice(0)), headers) for layer, places in stored
+        )
+        if hidden:  # the first of these has a row for every time that any has
+            visible = visible[~np.isin(visible.ts, hidden[0].ts)]
+        deliveries = [
+            Delivered(
+                sources[i],
+                History.of(bars, rows, headers),
+                _spans(readings[i], symbol, bars.ts[rows]),
+                withheld.get((i, symbol), ()),
+            )
+            for i, bars, rows in delivered[symbol]
+        ]
+        yield symbol, [visible, *hidden], deliveries
+
+
+def _spans(reading: Reading, symbol: str, ts: Ints) -> Ints:
+    """Within the times that were not held back."""
+    spans = getattr(reading, "spans", {}).get(symbol, [(ts[0], ts[-1])])
+    return np.array(spans).clip(ts[0], ts[-1])
+
+
+def _layers(history: History) -> Iterator[History]:
+    """The symbol's bars; then, where those are not plainly one source's rows, each source's."""
+    yield (bars := (resolved := history.resolved()).bridged())
+    if bars is history:
+        return
+    place = bars.ts.searchsorted(history.ts)
+    plain = (np.bincount(place) == 1) & ~bars.changed_from(resolved)
+    hidden = history[~plain[place]]
+    depth = np.arange(len(hidden)) - hidden.ts.searchsorted(hidden.ts)
+    yield from (hidden[depth == each] for each in range(depth.max(initial=-1) + 1))

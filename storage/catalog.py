@@ -15,7 +15,7 @@ from duckdb import DuckDBPyConnection
 from xxhash import xxh3_64_hexdigest
 
 from walkfold.storage import schema
-from walkfold.storage.files import publishing, read_json, write_json
+from walkfold.storage.files import publishing, read_if_whole, write_json
 from walkfold.storage.workspace import EMPTY_RUN, Workspace, details_of
 
 # Gives the query behind `_<kind>`, the stored form of one kind of table.
@@ -190,7 +190,7 @@ def link_catalog(workspace: Workspace) -> None:
         str(workspace.root),
         xxh3_64_hexdigest(repr((views(), schema.SHARED, schema.PER_RUN)).encode()),
     ]
-    if path.exists() and read_json(memo) == wanted:
+    if path.exists() and read_if_whole(memo) == wanted:
         return
     try:
         if path.exists():

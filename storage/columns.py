@@ -51,7 +51,7 @@ def texts(values: Sequence[str | None]) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(values), buffers)
 
 
-def coded(names: Sequence[str], codes: Ints) -> pa.Array:
+def coded(names: Sequence[str], codes: NDArray[np.integer]) -> pa.Array:
     """Text from few values; a negative code is NULL."""
     return pa.DictionaryArray.from_arrays(numbers(codes, pa.int32(), codes >= 0), texts(names))
 

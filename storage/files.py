@@ -15,7 +15,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from walkfold.engine.arrays import Ints, offsets_of
+from walkfold.storage import checksums
 from walkfold.storage.columns import numbers
+
+# Number columns of few values.
+_REPEATING = ("fold", "version", "attempts", "layer", "source_id", "stored_at")
 
 
 def sync(path: Path) -> None:
@@ -47,34 +51,40 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes()) if path.exists() else None
 
 
-def write_parquet(path: Path, table: pa.Table, groups: Sequence[int] | None = None) -> None:
-    """`groups` are the offsets of the row groups."""
+def read_if_whole(path: Path) -> Any:
+    """For JSON that can be made again. None if it is missing or damaged."""
+    try:
+        return read_json(path)
+    except ValueError:
+        return None
+
+
+def write_parquet(path: Path, table: pa.Table, groups: Sequence[int] | None = None) -> str:
+    """`groups` are the offsets of the row groups. Gives the file's checksum."""
     # A query that is reading a file when it is replaced can silently mix the two.
     if path.exists():
         raise FileExistsError(path)
     path.parent.mkdir(exist_ok=True)
     plain = [f.name for f in table.schema if not pa.types.is_nested(f.type)]
     coded = [name for name in plain if not pa.types.is_primitive(table.schema.field(name).type)]
-    coded += [name for name in plain if name in ("fold", "version", "attempts")]
+    coded += [name for name in plain if name in _REPEATING]
     coded += [f"{name}.key_value.key" for name in ("extra", "labels")]
     # Floats do not compress, but the weights of sparse models and the times of a panel do.
     packed = (*coded, "weights.list.element", "ts.list.element", "labels.key_value.value")
-    with (
-        publishing(path) as temporary,
-        pq.ParquetWriter(
+    with publishing(path) as temporary:
+        with pq.ParquetWriter(
             temporary,
             table.schema,
             use_dictionary=coded,
             compression=dict.fromkeys(packed, "snappy"),
-            write_statistics=[*coded, *({"ts", "replaces"} & set(plain))],
+            write_statistics=[*coded, *({"ts", "replaces", "correction"} & set(plain))],
             write_batch_size=131_072,
             store_schema=False,
-        ) as writer,
-    ):
-        if table.schema.metadata:
-            writer.add_key_value_metadata(table.schema.metadata)
-        for start, stop in pairwise(groups or (0, len(table))):
-            writer.write_table(table.slice(start, stop - start))
+        ) as writer:
+            writer.add_key_value_metadata((table.schema.metadata or {}) | checksums.BLANK)
+            for start, stop in pairwise(groups or (0, len(table))):
+                writer.write_table(table.slice(start, stop - start))
+        return checksums.stamp(temporary)
 
 
 def read_parquet(

@@ -11,14 +11,17 @@ from typing import Any
 from walkfold.engine.errors import WalkfoldError, suggest
 from walkfold.storage import schema
 from walkfold.storage.catalog import link_catalog
+from walkfold.storage.checksums import is_whole
 from walkfold.storage.columns import table_of_rows
-from walkfold.storage.files import read_json, read_parquet, sync, write_json, write_parquet
+from walkfold.storage.files import read_if_whole, read_parquet, sync, write_json, write_parquet
+from walkfold.storage.migration import migrate
 from walkfold.storage.record import FolderRecord
 from walkfold.storage.results import write_results
-from walkfold.storage.workspace import Workspace, details_of
+from walkfold.storage.workspace import FORMAT, Workspace, details_of
 
 FINISHED = ("complete", "partial")
 _ID = "%Y%m%d-%H%M%S-%f"
+_IDS = "-".join("[0-9]" * digits for digits in (8, 6, 3))
 # How many of an experiment's runs a plan looks through for cells to reuse.
 _RUNS_SEARCHED = 8
 
@@ -47,9 +50,21 @@ def run_id_at(moment: datetime) -> str:
 
 def entries(workspace: Workspace) -> list[Entry]:
     """Oldest first. A retry stands right after the run that it repairs."""
-    folders = (workspace.root / "runs").glob("2*")
-    found = [Entry(**read_json(folder / "entry.json")) for folder in folders]
+    found = map(_entry, (workspace.root / "runs").glob(_IDS))
     return sorted(found, key=lambda entry: (entry.root_run_id, entry.run_id))
+
+
+def _entry(folder: Path) -> Entry:
+    with suppress(TypeError):
+        return Entry(**read_if_whole(folder / "entry.json"))
+    row = _only_row(FolderRecord(folder).path("run"), f"move {folder} out of the workspace")
+    return Entry(folder.name, row["experiment"], row["root_run_id"], row["status"])
+
+
+def _only_row(path: Path, cure: str) -> dict[str, Any]:
+    if not is_whole(path):
+        raise WalkfoldError(f"{path} is missing or damaged. Restore it from a backup, or {cure}.")
+    return dict(read_parquet(path).to_pylist()[0])
 
 
 def find_run(
@@ -70,7 +85,7 @@ def find_run(
 
 
 def manifest_of(workspace: Workspace, run_id: str) -> dict[str, Any] | None:
-    manifest: dict[str, Any] | None = read_json(workspace.run(run_id) / "manifest.json")
+    manifest: dict[str, Any] | None = read_if_whole(workspace.run(run_id) / "manifest.json")
     return manifest
 
 
@@ -90,9 +105,13 @@ def reusable(workspace: Workspace, every: list[Entry], experiment: str) -> list[
     finished = [entry for entry in every if entry.finished]
     own = [entry.run_id for entry in finished if entry.experiment == experiment]
     others = {entry.experiment: entry.run_id for entry in finished}
-    staged = sorted(folder.name for folder in (workspace.root / "staging").glob("2*"))
+    staged = sorted(folder.name for folder in (workspace.root / "staging").glob(_IDS))
     ids = dict.fromkeys([*own[::-1][:_RUNS_SEARCHED], *staged[::-1], *others.values()])
     return [folder for run_id in ids for folder in work_of(workspace, run_id)]
+
+
+def _journal(workspace: Workspace) -> Iterator[Path]:
+    return (workspace.root / "journal").glob(f"{_IDS}.parquet")
 
 
 @contextmanager
@@ -100,11 +119,12 @@ def writing(workspace: Workspace, wait: bool = True) -> Iterator[bool]:
     """Takes the lock, and mends what a crash or a move left behind."""
     with workspace.lock(wait) as held:
         if held:
+            migrate(workspace)
             ended = {folder.name for folder in (workspace.root / "runs").iterdir()}
-            for note in (workspace.root / "journal").glob("2*.parquet"):
+            for note in _journal(workspace):
                 if note.stem not in ended:
                     with suppress(OSError):  # on a full disk, `gc` must still get its turn
-                        _end(workspace, read_parquet(note).to_pylist()[0], "interrupted", None)
+                        _end(workspace, _only_row(note, "delete it"), "interrupted", None)
             link_catalog(workspace)
         yield held
 
@@ -113,6 +133,14 @@ def mend(workspace: Workspace) -> Workspace:
     """For commands that only read: they neither wait for a writer nor need leave to write."""
     with suppress(OSError), writing(workspace.existing(), wait=False):
         pass
+    return migrated(workspace)
+
+
+def migrated(workspace: Workspace) -> Workspace:
+    """A workspace of an older format cannot be read until it is converted."""
+    if workspace.format < FORMAT:
+        with writing(workspace):
+            pass
     return workspace
 
 
@@ -122,7 +150,7 @@ class Draft:
     def __init__(self, workspace: Workspace, row: Mapping[str, Any]) -> None:
         started = now()
         # Ids sort by time, even if the clock is set back.
-        last = max((note.stem for note in (workspace.root / "journal").glob("2*")), default=None)
+        last = max((note.stem for note in _journal(workspace)), default=None)
         floor = datetime.strptime(last, _ID) + timedelta(milliseconds=1) if last else started
         self.run_id = run_id_at(max(started, floor))
         self.workspace = workspace
@@ -195,7 +223,7 @@ def _end(workspace: Workspace, row: Mapping[str, Any], status: str, error: str |
         file.unlink(missing_ok=True)
     details_of(record.run).mkdir(parents=True)
     _write_ending(record, {**row, "status": status, "error": error, "finished_at": now()})
-    if manifest := read_json(staged / "manifest.json"):
+    if manifest := read_if_whole(staged / "manifest.json"):
         write_json(record.run / "manifest.json", manifest)
     _publish(workspace, record.run)
     if not any(staged.glob("**/cells-*.parquet")):

@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from walkfold.engine.errors import WalkfoldError
 from walkfold.storage import schema
+from walkfold.storage.checksums import is_whole
 from walkfold.storage.columns import table_of_rows
 from walkfold.storage.files import read_json, write_json, write_parquet
 from walkfold.storage.lock import locked
 
-FORMAT = 1
-_FOLDERS = ("bars", "issues", "forecasts", "journal", "runs", "staging", "cache", "prefect")
+FORMAT = 2
+_FOLDERS = ("versions", "issues", "forecasts", "journal", "runs", "staging", "cache", "prefect")
 EMPTY_RUN = ".empty"
 
 
@@ -37,6 +38,18 @@ class Workspace:
     @property
     def exists(self) -> bool:
         return self._marker.exists()
+
+    @property
+    def format(self) -> int:
+        if not self.exists:
+            return FORMAT
+        try:
+            return int(read_json(self._marker)["format"])
+        except (ValueError, KeyError, TypeError):
+            raise WalkfoldError(f"{self._marker} is damaged; restore it from a copy.") from None
+
+    def note_format(self) -> None:
+        write_json(self._marker, {"format": FORMAT})
 
     def existing(self) -> "Workspace":
         if not self.exists:
@@ -88,11 +101,7 @@ class Workspace:
                     "Name a new or empty folder."
                 )
             return
-        try:
-            found = int(read_json(self._marker)["format"])
-        except (ValueError, KeyError, TypeError):
-            raise WalkfoldError(f"{self._marker} is damaged; restore it from a copy.") from None
-        if found > FORMAT:
+        if (found := self.format) > FORMAT:
             raise WalkfoldError(
                 f"The workspace {self.root} has format {found}, and this walkfold reads formats up "
                 f"to {FORMAT}. Upgrade walkfold. Nothing was changed."
@@ -113,10 +122,12 @@ class Workspace:
         for name, shape in schema.PER_RUN.items():
             shapes[table_file(tables, f"{name}-empty" if name in schema.DETAIL else name)] = shape
         for path, shape in shapes.items():
+            if path.exists() and not is_whole(path):
+                path.unlink()
             if not path.exists():
                 write_parquet(path, table_of_rows(shape, []))
         if not self.exists:
-            write_json(self._marker, {"format": FORMAT})
+            self.note_format()
 
 
 def details_of(run: Path) -> Path:

@@ -1,12 +1,12 @@
 """Reads an experiment file, and gives back the form of it that a run stores."""
 
 import os
-import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from walkfold.engine.contents import without_secrets
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.spec import Experiment
 from walkfold.engine.validation import parse
@@ -42,12 +42,6 @@ def load_experiment(path: str | os.PathLike[str]) -> Located:
 def stored_form(spec: Experiment) -> dict[str, Any]:
     """What was written, without the tokens that URLs carry: a run's results get passed around."""
     values = spec.model_dump(exclude_unset=True, warnings=False)
-    values["data"]["sources"] = [_without_secrets(source) for source in spec.data.sources]
+    values["data"]["sources"] = [without_secrets(source) for source in spec.data.sources]
     (values.get("schedule") or {}).pop("webhook", None)
     return values
-
-
-def _without_secrets(source: str) -> str:
-    if not re.match(r"(?i)https?://", source):
-        return source
-    return re.sub(r"(?<=://)[^/]*@", "", re.split("[?#]", source)[0])

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-
 from walkfold.engine.bars import Bars, Finding
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.lengths import to_ts
@@ -13,8 +11,9 @@ from walkfold.engine.spec import Experiment
 from walkfold.ingest.quality import inspect
 from walkfold.storage import runs, schema
 from walkfold.storage.columns import table_of_rows
-from walkfold.storage.datasets import bars_table, issues_table
+from walkfold.storage.findings import issues_table
 from walkfold.storage.record import MemoryRecord
+from walkfold.storage.versions import bars_table
 from walkfold.tasks.backtest import Backtest
 from walkfold.tasks.experiment import Located
 from walkfold.tasks.models import line_up
@@ -42,7 +41,7 @@ def backtest_bars(spec: Experiment, bars: Bars, findings: Sequence[Finding] = ()
     )
     record.put("run", table_of_rows(schema.RUN, [row]))
     record.deferred = {
-        "bars": lambda: bars_table(spec.dataset, bars, 1, np.zeros(len(bars), dtype=bool)),
+        "versions": lambda: bars_table(spec.dataset, bars),
         "issues": lambda: issues_table(
             spec.dataset, dict.fromkeys([*findings, *inspect(bars, to_ts(started))], 1), 1
         ),

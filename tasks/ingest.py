@@ -1,46 +1,35 @@
 """Reads sources into a dataset."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from walkfold.engine.bars import Bars, Finding, as_text
+from walkfold.engine.changes import rows_by_symbol
+from walkfold.engine.contents import BY_HAND, SOURCE, Contents, Source
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.keys import digest_of
 from walkfold.engine.lengths import shift, to_ts
 from walkfold.engine.reading import ReadOptions
 from walkfold.engine.spec import Data
-from walkfold.ingest.sources import fetch
+from walkfold.ingest import provenance
+from walkfold.ingest.sources import Document, fetch
 from walkfold.storage import runs
 from walkfold.storage.datasets import Dataset
+from walkfold.storage.files import read_if_whole, write_json
 from walkfold.storage.workspace import Workspace
+from walkfold.tasks.snapshots import Snapshot
 
+if TYPE_CHECKING:
+    from walkfold.ingest.reading import Reading
 
-@dataclass(eq=False)
-class Snapshot:
-    """A dataset as of one version, and how it came to be."""
-
-    dataset: Dataset
-    version: int
-    added: int = 0
-    revised: int = 0
-    left_out: int = 0
-    findings: list[Finding] = field(default_factory=list)  # the new ones
-
-    @cached_property
-    def bars(self) -> Bars:
-        if (bars := self.dataset.load(self.version)) is None:
-            raise WalkfoldError(
-                f"The workspace has no dataset {self.dataset.name!r}. Load it with "
-                "`walkfold ingest FILE --dataset NAME`, or name its files in `data.sources`."
-            )
-        return bars
+__all__ = ["Snapshot", "ingest", "ingest_into", "refuse_stale"]
 
 
 def ingest(
     dataset: Dataset,
+    user: str,
     sources: Sequence[str],
     folder: Path,
     options: ReadOptions,
@@ -48,58 +37,95 @@ def ingest(
     *,
     store: bool = True,
 ) -> Snapshot:
-    """Takes all the sources or none. To `store`, the caller holds the workspace's lock."""
-    documents = [document for source in sources for document in fetch(source, folder)]
-    prints = [document.fingerprint for document in documents]
-    fingerprint = digest_of(prints, options.model_dump(), version("walkfold"))
-    before = dataset.version
-    if not documents or (all(prints) and dataset.has_read(fingerprint)):
-        return Snapshot(dataset, before)
+    """Takes all the sources or none. To `store`, the caller holds the workspace's lock.
 
-    from walkfold.ingest.merge import upsert
-    from walkfold.ingest.quality import KINDS, inspect
-    from walkfold.ingest.read import read
+    `user` is the experiment that names them, or BY_HAND.
+    """
+    latest, given = Snapshot.of(dataset), options.model_dump(mode="json", exclude_none=True)
+    wanted = {
+        (s.address, s.key): (s, t) for t in sources if (s := provenance.named(t, given, user))
+    }
+    fetched = [(source, fetch(written, folder)) for source, written in wanted.values()]
+    prints = [document.fingerprint for _, documents in fetched for document in documents]
+    fingerprint = digest_of(prints, [*wanted], given, version("walkfold"))
+    # These very sources made the current version, so parsing can be spared.
+    memo = dataset.workspace.root / "cache" / f"{dataset.stem}-{digest_of(user)}.json"
+    if not fetched or (all(prints) and read_if_whole(memo) == [fingerprint, latest.checksum]):
+        return latest
 
-    reading = read(documents, options)
-    del documents
-    merge = upsert(stored := dataset.load(before), reading.bars)
-    # A new header changes no bar, but the next run must still find the column by it.
-    renamed = stored is not None and _headers(stored) != _headers(merge.bars)
-    changed = bool(merge.added.any() or merge.revised.any() or renamed)
-    # What the bars show is found anew each time. What happened while reading stays on record.
-    known = dataset.findings()
-    history = [finding for finding in known if finding.kind not in KINDS]
-    findings = [*history, *reading.findings, *merge.findings, *inspect(merge.bars, now)]
-    after = before + changed
-    if store:
-        # Findings first: after a crash the bars are read again, but a revision is seen only once.
-        if set(findings) != set(known):
-            dataset.store_findings({finding: known.get(finding, after) for finding in findings})
-        if changed:
-            dataset.append(merge.bars, merge.added, merge.revised)
-        if not any(finding.kind == "unfinished" for finding in findings):
-            dataset.note_read(fingerprint)
-    snapshot = Snapshot(
-        dataset,
-        after,
-        int(merge.added.sum()),
-        int(merge.revised.sum()),
-        reading.left_out,
-        [finding for finding in dict.fromkeys(findings) if finding not in known],
+    from walkfold.ingest.merge import merge
+
+    before = latest.contents
+    read = list(_read(before, fetched, options, now))
+    panels = [(source, reading.bars) for source, reading in read]
+    arranged, ids = provenance.arrange(before, panels, user, dataset.name)
+    readings = {i: reading for i, (_, reading) in zip(ids, read, strict=True)}
+    merged = merge(before, arranged, readings)
+    delivered = {symbol for reading in readings.values() for symbol in reading.bars.symbols}
+    noticed = [finding for reading in readings.values() for finding in reading.findings]
+    noticed += [*merged.findings, *_stale(merged.contents, readings, delivered)]
+    anew = not {each.id for each in before.sources} <= {each.id for each in arranged}
+    snapshot = latest.followed_by(
+        merged.contents,
+        f"run of {user}" if user else f"ingest {' '.join(address for address, _ in wanted)}",
+        now,
+        applied=merged.applied,
+        noticed=noticed,
+        is_void=lambda finding: _is_void(finding, delivered, anew),
+        store=store,
     )
-    snapshot.bars = merge.bars
+    snapshot.left_out = sum(reading.left_out for reading in readings.values())
+    provisional = any(reading.provisional for reading in readings.values())
+    if store and not provisional and not snapshot.bars.unfinished(now).any():
+        write_json(memo, [fingerprint, snapshot.checksum])
     return snapshot
 
 
-def _headers(bars: Bars) -> object:
-    return bars.numbers.keys(), bars.labels.keys(), bars.aliases
+def _read(
+    before: Contents, fetched: list[tuple[Source, list[Document]]], options: ReadOptions, now: int
+) -> Iterator[tuple[Source, "Reading"]]:
+    """Empties `fetched`, so that each source's bytes are freed once they are read."""
+    from walkfold.ingest.read import read
+    from walkfold.ingest.screening import screen
+
+    orders = {each.address: each.date_order for each in before.sources}
+    stored = before.bars if len(before.bars) else None
+    while fetched:
+        source, documents = fetched.pop(0)
+        reading = read(documents, options, orders.get(source.address))
+        yield source, screen(reading, stored, now)
+
+
+def _stale(
+    contents: Contents, readings: "dict[int, Reading]", delivered: set[str]
+) -> Iterator[Finding]:
+    """The symbols that their source has stopped delivering. One that it never did is refused."""
+    bars, rows = contents.layers[0], rows_by_symbol(contents.bars)
+    causes = {s: cause for reading in readings.values() for s, cause in reading.undelivered.items()}
+    for symbol in causes.keys() - rows.keys():
+        raise WalkfoldError(causes[symbol])
+    names = {each.id: each.name for each in contents.sources if each.users != (BY_HAND,)}
+    for symbol in sorted(rows.keys() - delivered):
+        source = int(bars.numbers[SOURCE][last := rows[symbol].stop - 1])
+        if symbol in causes or (source in readings and source in names):
+            cause = causes.get(symbol) or f"{names[source]} no longer delivers it."
+            yield Finding(symbol, int(bars.ts[last]), "stale", f"{cause} Its stored bars stay.")
+
+
+def _is_void(finding: Finding, delivered: set[str], anew: bool) -> bool:
+    """Of an earlier finding. `anew` says that a source has left, or is read in another way."""
+    from walkfold.ingest.merge_findings import KINDS
+
+    passing = finding.kind in ("stale", "held_back", "extra_row") and finding.symbol in delivered
+    return passing or (anew and finding.kind not in KINDS)
 
 
 def ingest_into(
     workspace: Workspace, dataset: str, sources: Sequence[str], options: ReadOptions
 ) -> Snapshot:
     with runs.writing(workspace):
-        return ingest(Dataset(workspace, dataset), sources, Path.cwd(), options, to_ts(runs.now()))
+        now = to_ts(runs.now())
+        return ingest(Dataset(workspace, dataset), BY_HAND, sources, Path.cwd(), options, now)
 
 
 def refuse_stale(bars: Bars, data: Data, now: int) -> None:

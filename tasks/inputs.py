@@ -10,12 +10,14 @@ from walkfold.engine.lengths import to_ts
 from walkfold.engine.spec import Experiment
 from walkfold.storage import runs
 from walkfold.storage.datasets import Dataset
+from walkfold.storage.findings import load_findings
 from walkfold.storage.workspace import Workspace
 from walkfold.tasks.experiment import Located, stored_form
-from walkfold.tasks.ingest import Snapshot, ingest, refuse_stale
+from walkfold.tasks.ingest import ingest, refuse_stale
 from walkfold.tasks.manifest import Manifest
 from walkfold.tasks.models import Lineup
 from walkfold.tasks.runner import Progress, Runner
+from walkfold.tasks.snapshots import Snapshot
 from walkfold.tasks.workers import Workers
 
 if TYPE_CHECKING:
@@ -33,13 +35,14 @@ class RunInputs:
     def read(cls, workspace: Workspace, experiment: Located, lineup: Lineup, store: bool) -> Self:
         """Reads the sources again."""
         spec, data, now = experiment.spec, experiment.spec.data, to_ts(runs.now())
-        dataset = Dataset(workspace, spec.dataset)
-        own = ingest(dataset, data.sources, experiment.folder, data.options, now, store=store)
+        dataset = Dataset(runs.migrated(workspace), spec.dataset)
+        folder = experiment.folder
+        own = ingest(dataset, spec.name, data.sources, folder, data.options, now, store=store)
         if data.max_stale:
             refuse_stale(own.bars, data, now)
         names = {join.dataset for each in lineup.features for join in each.joins.values()}
         joined = [Dataset(workspace, name) for name in sorted(filter(None, names))]
-        snapshots = {other.name: Snapshot(other, other.version) for other in joined}
+        snapshots = {other.name: Snapshot.of(other) for other in joined}
         return cls(experiment, lineup, snapshots | {spec.dataset: own}, now)
 
     @classmethod
@@ -48,7 +51,7 @@ class RunInputs:
     ) -> Self:
         """As an earlier run saw them."""
         snapshots = {
-            name: Snapshot(Dataset(workspace, name), pinned)
+            name: Snapshot.of(Dataset(workspace, name), pinned)
             for name, pinned in manifest.versions.items()
         }
         return cls(experiment, lineup, snapshots, manifest.now)
@@ -64,14 +67,17 @@ class RunInputs:
     def signature(self) -> str | None:
         """Equal for two runs that must give the same tables. None if that cannot be known."""
         # A custom feature may read anything, and an unfinished bar ends without any change.
-        findings = (f for snapshot in self.snapshots.values() for f in snapshot.dataset.findings())
+        findings = (
+            f for snapshot in self.snapshots.values() for f in load_findings(snapshot.dataset)
+        )
         if self.lineup.custom or any(finding.kind == "unfinished" for finding in findings):
             return None
         decisive = {k: v for k, v in stored_form(self.spec).items() if k not in ("run", "schedule")}
         # As written, not sorted: the order of features decides a forest, and that of a grid a tie.
         written = json.dumps(decisive, default=str)
         seed, keys = self.spec.run.seed, self.lineup.keys
-        return digest_of(written, seed, keys, self.versions, version("walkfold"))
+        checksums = {name: snapshot.checksum for name, snapshot in self.snapshots.items()}
+        return digest_of(written, seed, keys, checksums, version("walkfold"))
 
     def backtest(
         self, before: Manifest | None, runner: Runner, workers: Workers, progress: Progress
@@ -80,7 +86,13 @@ class RunInputs:
         from walkfold.tasks.backtest import Backtest  # a run that repeats another needs no numba
 
         datasets = {name: snapshot.bars for name, snapshot in self.snapshots.items()}
-        layout = before.layout_for(self.spec) if before else None
+        layout = before.layout_for(self.spec) if before and self._reads_as(before) else None
         return Backtest(
             self.spec, self.lineup, datasets, self.now, runner, workers, progress, layout=layout
         )
+
+    def _reads_as(self, before: Manifest) -> bool:
+        """Folds that were laid over misread times, or over another file, are not kept."""
+        was, now = before.spec["data"], stored_form(self.spec)["data"]
+        options = (was.get(key) == now.get(key) for key in ("timezone", "date_format", "sheet"))
+        return all(options) and (not was["sources"] or bool({*was["sources"]} & {*now["sources"]}))

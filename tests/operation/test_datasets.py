@@ -19,6 +19,10 @@ def assert_same(bars, expected):
         np.testing.assert_equal(getattr(bars, name), getattr(expected, name))
 
 
+def loaded(dataset, version):
+    return dataset.load(dataset.chain(version)).bars
+
+
 def test_forty_versions_with_columns_that_come_and_go(project, prices):
     workspace, rng, versions = Workspace.at(project.workspace), np.random.default_rng(0), {}
     table = {}
@@ -33,16 +37,16 @@ def test_forty_versions_with_columns_that_come_and_go(project, prices):
             frame["venue"] = rng.choice(["north", "south"], len(frame))
         snapshot = ingest_into(workspace, "d", [str(project.write("n.csv", frame))], ReadOptions())
         versions[snapshot.version] = snapshot.bars
-        assert_same(snapshot.dataset.load(snapshot.version), snapshot.bars)
+        assert_same(loaded(snapshot.dataset, snapshot.version), snapshot.bars)
         for row in frame.to_dict("records"):
             table.setdefault((row["symbol"], row["date"]), {}).update(row)
 
     assert list(versions) == list(range(1, 41))
     assert len(list((project.workspace / "cache").glob("*.parquet"))) == 1
     for version, bars in versions.items():
-        assert_same(snapshot.dataset.load(version), bars)
+        assert_same(loaded(snapshot.dataset, version), bars)
     shutil.rmtree(project.workspace / "cache")
-    assert_same(snapshot.dataset.load(40), versions[40])
+    assert_same(loaded(snapshot.dataset, 40), versions[40])
     stored = project.sql(
         "SELECT symbol, ts AS date, close, volume, extra['trades'] AS trades, "
         "labels['venue'] AS venue FROM bars ORDER BY symbol, ts"

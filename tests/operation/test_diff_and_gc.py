@@ -56,7 +56,7 @@ def test_diff_tells_of_added_revised_and_stale_bars_also_after_gc(project, price
     assert "Bars: 0 added, 0 revised. The newest is of 2017-04-07." in diff("test")
     prune(Workspace.at(project.workspace), keep=1)
     assert diff(second.run_id) == diff(first.run_id, second.run_id) == lines
-    assert diff(second.run_id, first.run_id)[2].startswith("Bars: 4 fewer, 2 revised")
+    assert diff(second.run_id, first.run_id)[2].startswith("Bars: 0 added, 2 revised, 4 deleted")
 
 
 def test_diff_tells_of_changed_settings_winner_and_verdict(project, diff):

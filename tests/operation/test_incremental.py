@@ -311,14 +311,14 @@ def test_stale_data_fails_the_run_even_if_nothing_changed(project, prices, clock
 
 @pytest.mark.parametrize("content", [None, "", "<html>Service unavailable</html>"])
 def test_a_failing_source_fails_the_run_and_leaves_the_data_whole(project, prices, content):
-    good, bars = project.run(), contents(project.workspace / "bars")
+    good, bars = project.run(), contents(project.workspace / "versions")
     project.write("prices.csv", upto(prices, 591))
     project.define(head=EXPERIMENT.replace('"prices.csv"', '"prices.csv", "other.csv"'))
     if content is not None:
         project.write("other.csv", content)
     with pytest.raises(WalkfoldError, match=r"other\.csv"):
         project.run()
-    assert contents(project.workspace / "bars") == bars
+    assert contents(project.workspace / "versions") == bars
     last = project.sql("FROM runs ORDER BY run_id").iloc[-1]
     assert last.status == "failed"
     assert "other.csv" in last.error
