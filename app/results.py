@@ -33,7 +33,7 @@ class Results:
 
     @property
     def verdict(self) -> str:
-        """`predictive`, `drift only` or `no evidence`."""
+        """`predictive`, `drift only`, `suspect` or `no evidence`."""
         return self._value("verdicts", "verdict")
 
     @property

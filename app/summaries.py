@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 _LEADERS = 10
 _FINDINGS = 8
-_VERDICT_STYLES = {"predictive": "bold green", "drift only": "bold yellow", "no evidence": "bold"}
+_VERDICT_STYLES = {
+    "predictive": "bold green",
+    "drift only": "bold yellow",
+    "suspect": "bold red",
+    "no evidence": "bold",
+}
 
 
 def command(workspace: Workspace, *words: str) -> str:
@@ -46,7 +51,8 @@ def show_run(workspace: Workspace, finish: "Finish") -> None:
     folds = [fold for fold in rows("folds") if fold["fold"] >= 0]
     say(f"{len(folds):,} folds, data to {shown(run['data_end'])}. {cell_counts(run)}.\n")
     board = rows("leaderboard")
-    leaders = [r for i, r in enumerate(board) if i < _LEADERS or r["model"] in ("naive", "drift")]
+    always = {verdict["candidate"], *(r["candidate"] for r in rows("candidates") if r["baseline"])}
+    leaders = [r for i, r in enumerate(board) if i < _LEADERS or r["candidate"] in always]
     _scores(leaders, ranked=True)
     if len(leaders) < len(board):
         say(f"… and {len(board) - len(leaders):,} more in the table `leaderboard`.")

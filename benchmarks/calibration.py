@@ -1,15 +1,17 @@
 """How often the verdict is wrong on random walks, and right on a planted signal.
 
-    uv run python benchmarks/calibration.py [--panels 200]
+    uv run python benchmarks/calibration.py [--panels 200] [--seeds 50]
 
-Every panel is seeded and goes through `walkfold.backtest`. The exit status is 1 if more than 5% of
-any kind of random walk is called predictive, or a planted signal is found in fewer than 90%.
+Every panel is seeded and goes through `walkfold.backtest`. A second table has the traps: leaks, bad
+ticks and targets that are levels, on `--seeds` seeds each. The exit status is 1 if more than 5% of
+any kind of random walk or trap is called predictive, or a planted signal is found too seldom.
 """
 
 import argparse
 import sys
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,7 @@ import walkfold
 
 BARS = 1_500
 HORIZONS = [1, 5, 21]
+LABELS = ("predictive", "drift only", "suspect", "no evidence")
 
 
 @dataclass(frozen=True)
@@ -89,20 +92,48 @@ def calibrate(market: Market, panels: int) -> Tally:
     return Tally(verdicts, np.mean(coverage, axis=0).tolist())
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--panels", type=int, default=200)
-    panels, passed = parser.parse_args().panels, True
-    labels = ("predictive", "drift only", "no evidence")
-    print(f"| {panels} panels of | {' | '.join(labels)} | 90% intervals held, by horizon |")
-    print("| --- | ---: | ---: | ---: | --- |")
+def show_markets(panels: int) -> bool:
+    passed = True
+    print(f"| {panels} panels of | {' | '.join(LABELS)} | 90% intervals held, by horizon |")
+    print(f"| --- |{' ---: |' * len(LABELS)} --- |")
     for market in MARKETS:
         tally = calibrate(market, panels)
-        counts = " | ".join(str(tally.verdicts[label]) for label in labels)
+        counts = " | ".join(str(tally.verdicts[label]) for label in LABELS)
         held = ", ".join(f"{share:.1%}" for share in tally.coverage)
         print(f"| {market.name} | {counts} | {held} |", flush=True)
         passed &= tally.passes(market)
-    return int(not passed)
+    return passed
+
+
+def show_traps(seeds: int) -> bool:
+    """The tests hold the generators, and run the first few seeds of each."""
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    from artefacts import ARTEFACTS, SIGNALS, pooled_noise_p_value
+    from nulls import NULLS
+
+    passed, outcomes = True, (*LABELS, "refused")
+    print(f"\n| {seeds} seeds of | {' | '.join(outcomes)} |")
+    print(f"| --- |{' ---: |' * len(outcomes)}")
+    for name, case in (ARTEFACTS | NULLS | SIGNALS).items():
+        counts = Counter(case.outcome(seed) for seed in range(seeds))
+        print(f"| {name} | {' | '.join(str(counts[each]) for each in outcomes)} |", flush=True)
+        share = counts["predictive"] / seeds
+        passed &= share >= 0.95 if name in SIGNALS else share <= 0.05
+    low = sum(pooled_noise_p_value(seed) <= 0.05 for seed in range(seeds))
+    print(
+        f"\nOn 30 symbols of noise, a pooled model has cw_p_vs_drift <= 0.05 in {low} of {seeds}."
+    )
+    return passed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--panels", type=int, default=200, help="0 leaves that table out")
+    parser.add_argument("--seeds", type=int, default=50, help="0 leaves that table out")
+    options = parser.parse_args()
+    tables = ((show_markets, options.panels), (show_traps, options.seeds))
+    passed = [show(count) for show, count in tables if count]
+    return int(not all(passed))
 
 
 if __name__ == "__main__":

@@ -14,10 +14,10 @@ from walkfold.engine.models.recipe import Recipe
 from walkfold.engine.spec import Experiment, Model, Range
 
 MAX_CANDIDATES = 10_000
-NAIVE, DRIFT, POOLED_DRIFT = "naive", "drift", "drift(pooled=true)"
+NAIVE, DRIFT, MEAN = "naive", "drift", "mean"
 RESIDUAL = "residual."
 
-Method = Literal["naive", "drift", "tuned", "regressor", "forecaster"]
+Method = Literal["naive", "drift", "mean", "tuned", "regressor", "forecaster"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +52,28 @@ class Candidate:
 
     @property
     def baseline(self) -> bool:
-        return self.method in ("naive", "drift")
+        return self.method in ("naive", "drift", "mean")
 
 
 def baselines(spec: Experiment) -> list[Candidate]:
-    """A pooled model knows the panel's mean change, which alone beats each symbol's own."""
-    pooled = any(model.pooled for model in spec.models)
-    return [
-        Candidate(NAIVE, NAIVE, "naive"),
-        Candidate(DRIFT, DRIFT, "drift"),
-        *[Candidate(POOLED_DRIFT, DRIFT, "drift", {"pooled": True}, pooled=True)] * pooled,
-    ]
+    """What a model knows with no feature at all, and must beat.
+
+    A model of a level knows its training mean, which beats the last value if the level is noise.
+    A pooled model knows the panel's mean, which can beat each symbol's own.
+    """
+    means: dict[str, Method] = {DRIFT: "drift"}
+    if spec.target.kind == "close":
+        name = MEAN
+        while any(model.label == name for model in spec.models):
+            name = f"training_{name}"
+        means[name] = "mean"
+    found = [Candidate(NAIVE, NAIVE, "naive")]
+    for name, method in means.items():
+        found.append(Candidate(name, name, method))
+        if any(model.pooled for model in spec.models):
+            params = {"pooled": True}
+            found.append(Candidate(candidate_id(name, params), name, method, params, pooled=True))
+    return found
 
 
 def combinations(model: Model, path: str, seed: int, place: str) -> list[dict[str, Any]]:

@@ -1,32 +1,42 @@
-"""A fold's squared errors averaged over symbols at each time, which the verdict tests."""
+"""A fold's weighted squared errors added over symbols at each time, which the verdict tests."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from walkfold.engine.arrays import Floats, Ints, Singles
+from walkfold.engine.folds import Fold
 from walkfold.engine.jit import kernel
+from walkfold.engine.stats.skill import symbol_weights
 from walkfold.engine.truth import Truth
 
 
-def losses_by_point(truth: Truth, point: Ints, changes: Sequence[Singles]) -> Floats:
+def fold_weights(truth: Truth) -> Floats:
+    """Symbol × horizon. They follow from this fold alone, so its files outlast the night."""
+    fold, sums = truth.fold, truth.sums()
+    train_mse = truth.train_change_sst / truth.train_n.clip(1) + truth.drift**2
+    # From a fixed origin the training rows know the first step alone.
+    train_mse = np.maximum.accumulate(train_mse, axis=1)
+    unit = np.ones((len(train_mse), 1))
+    if truth.kind == "close":  # the square of a typical value, or the dearest would decide alone
+        first = fold.test_offsets[:-1][fold.entered] * len(fold.horizons)
+        variance = truth.train_sst[fold.entered, 0] / truth.train_n[fold.entered, 0]
+        unit[fold.entered, 0] = truth.base[first] ** 2 + variance
+    return symbol_weights(train_mse, sums["naive_sse"], sums["n"], np.where(unit > 0, unit, 1))
+
+
+def losses_by_point(
+    fold: Fold, point: Ints, actual: Floats, changes: Sequence[Singles], weights: Floats
+) -> Floats:
     """Candidate × horizon × point, where `point` is each test row's. NaN if no target is known."""
-    fold = truth.fold
-    weight = np.ones_like(truth.drift)
-    if truth.kind == "close" and len(weight) > 1:
-        # Or the dearest symbol would decide alone. The scale comes from training rows only.
-        scale = (truth.train_change_sst / truth.train_n.clip(1) + truth.drift**2).mean(1)[:, None]
-        weight = np.divide(weight, scale, out=0 * weight, where=scale > 0)
     shape = (len(fold.horizons), int(point.max(initial=-1)) + 1)
-    sums = np.zeros((len(changes) + 1, *shape))
+    counts, sums = np.zeros(shape), np.zeros((len(changes), *shape))
     # With every forecast 1 too high, the squared errors are the counts.
-    terms = [(0 * truth.change - 1, np.zeros(fold.size, np.float32), np.ones_like(weight))]
-    for term, out in zip(
-        [*terms, *((truth.change, c, weight) for c in changes)], sums, strict=True
-    ):
-        _add(fold.test_offsets, point, *term, out)
-    mean: Floats = sums[1:] / np.where(sums[0] > 0, sums[0], np.nan)
-    return mean
+    zeros = np.zeros(fold.size, np.float32)
+    _add(fold.test_offsets, point, 0 * actual - 1, zeros, np.ones_like(weights), counts)
+    for change, out in zip(changes, sums, strict=True):
+        _add(fold.test_offsets, point, actual, change, weights, out)
+    return np.where(counts > 0, sums, np.nan)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""What a fold's forecasts are scored against, and the two baselines' forecasts."""
+"""What a fold's forecasts are scored against, and the baselines' forecasts."""
 
 from dataclasses import dataclass
 
@@ -25,11 +25,13 @@ class Truth:
     rows: Ints  # the test bars
     actual: Floats  # NaN where it is unknown, or hidden in the holdout
     change: Floats  # less the naive forecast
+    base: Floats  # the last close
     per_close: Floats  # turns an error into a share of the forward close
     drift: Floats
     train_n: Floats
     train_sst: Floats
     train_change_sst: Floats
+    train_mean: Floats
 
     @classmethod
     def of(cls, study: Study, fold: Fold) -> "Truth":
@@ -40,12 +42,12 @@ class Truth:
         change = actual - base if panel.kind == "close" else actual
         with np.errstate(divide="ignore"):
             per_close = np.abs((1 if panel.kind == "close" else base) / forward)
-        train = np.zeros((4, len(fold.train), len(panel.horizons)))
+        train = np.zeros((5, len(fold.train), len(panel.horizons)))
         _summarise(panel.targets, panel.naive, study.trainable, fold.train, train)
         if study.fixed_origin:
             # Training rows know one step, and k steps drift k times as far.
-            train = train * np.stack([horizons, *[horizons == 1] * 3])[:, None]
-        return cls(fold, panel.kind, rows, actual, change, per_close, *train)
+            train = train * np.stack([horizons, *[horizons == 1] * 3, horizons > 0])[:, None]
+        return cls(fold, panel.kind, rows, actual, change, base, per_close, *train)
 
     def spread(self, values: Floats, symbols: Ints) -> Floats:
         """A symbol × horizon array as flat blocks."""
@@ -53,12 +55,18 @@ class Truth:
         return np.repeat(values[symbols].ravel(), np.repeat(sizes, len(self.fold.horizons)))
 
     def baseline(self, candidate: Candidate, symbols: Ints) -> Fit:
-        level = self.drift if candidate.method == "drift" else np.zeros_like(self.drift)
+        of_level = candidate.method == "mean"
+        mean = self.train_mean if of_level else self.drift
+        forecast = np.zeros_like(mean) if candidate.method == "naive" else mean
         if candidate.pooled:
             weights = self.fold.train_sizes[symbols]
-            level = 0 * level + np.average(level[symbols], axis=0, weights=weights)
-        sse = self.train_change_sst + self.train_n * (level - self.drift) ** 2
-        return Fit(self.spread(level, symbols), sse[symbols])
+            forecast = 0 * mean + np.average(mean[symbols], axis=0, weights=weights)
+        sst = self.train_sst if of_level else self.train_change_sst
+        sse = sst + self.train_n * (forecast - mean) ** 2
+        change = self.spread(forecast, symbols)
+        if of_level:
+            change -= self.base[self.fold.places(symbols)]
+        return Fit(change, sse[symbols])
 
     def sums(self) -> dict[str, Floats]:
         """The sums that all candidates share, symbol × horizon."""
@@ -95,7 +103,7 @@ def _test_sums(offsets: Ints, actual: Floats, change: Floats, drift: Floats, out
 
 @kernel
 def _summarise(targets: Floats, naive: Floats, rows: Ints, spans: Ints, out: Floats) -> None:
-    """The mean change, the count, and the centred sums of squares of target and of change."""
+    """Mean change, count, centred sums of squares of target and of change, and mean target."""
     y, base = np.empty(CHUNK), np.empty(CHUNK)
     sums, origin = np.empty((len(targets), 5)), np.empty(len(targets))
     for s in range(len(spans)):
@@ -114,6 +122,7 @@ def _summarise(targets: Floats, naive: Floats, rows: Ints, spans: Ints, out: Flo
             out[0, s, h], out[1, s, h] = sc / changes, n
             out[2, s, h] = max(syy - sy * sy / n, 0.0)
             out[3, s, h] = max(scc - sc * sc / changes, 0.0) * n / changes
+            out[4, s, h] = origin[h] + sy / n
 
 
 @inlined

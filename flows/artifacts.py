@@ -30,7 +30,8 @@ def publish_leaderboard(workspace: Workspace, run_id: str, experiment: str) -> N
     create_table_artifact(
         [{name: _shown(row[name]) for name in _COLUMNS} for row in rows],
         key=_key(experiment, "leaderboard"),
-        description=f"**{verdict['verdict'].capitalize()}** in run {run_id}.",
+        description=f"**{verdict['verdict'].capitalize()}** in run {run_id}. "
+        + _as_markdown(verdict["explanation"]),
     )
 
 
@@ -48,6 +49,11 @@ def publish_report(workspace: Workspace, run_id: str, experiment: str) -> None:
         f"paste this into its address bar: `{path.as_uri()}`. The next run replaces it; "
         f"`walkfold report {run_id}` writes this run's again.",
     )
+
+
+def _as_markdown(text: str) -> str:
+    """Names of models and columns are the user's, and stay text."""
+    return re.sub(r"([\\`*_\[\]<>&~|])", r"\\\1", text)
 
 
 def _key(experiment: str, kind: str) -> str:

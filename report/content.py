@@ -15,13 +15,13 @@ MOST_FOLD_SCORES = 2_000
 MOST_SYMBOL_SKILLS = 2_000
 MOST_LINE_POINTS = 4_000
 MOST_LISTED = 500
-_WHOLE_TABLES = ("horizon_verdicts", "selections", "skill_by_year", "holdout", "trading")
+_WHOLE_TABLES = ("checks", "horizon_verdicts", "selections", "skill_by_year", "holdout", "trading")
 
 
 def content(source: Source) -> Row:
     [verdict] = source.table("verdicts")
     series, symbols = chosen_series(source)
-    board = source.rows(query("leaderboard"), most=MOST_CANDIDATES)
+    board = source.rows(query("leaderboard"), best=verdict["candidate"], most=MOST_CANDIDATES)
     folds = source.table("folds")
     skills = source.rows("SELECT * EXCLUDE (run_id) FROM skill_by_symbol ORDER BY skill DESC")
     facts = {"symbols": symbols, "fixed_origin": source.fixed_origin, "adjusted": _adjusted(source)}
@@ -35,7 +35,6 @@ def content(source: Source) -> Row:
         "fold_scores": source.rows(
             query("fold_scores"), best=verdict["candidate"], most=MOST_FOLD_SCORES // len(folds)
         ),
-        "skill_by_horizon": source.rows(query("skill_by_horizon"), best=verdict["candidate"]),
         "skill_by_symbol": [skills[i] for i in evenly(len(skills), MOST_SYMBOL_SKILLS)],
         "scored_symbols": len(skills),
         "prices": [_price(each) for each in series],

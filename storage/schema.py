@@ -60,6 +60,7 @@ SUMMARY = {
         "double rank_ic rank_ic_t interval_level interval_coverage",
         "text challenger explanation",
     ),
+    "checks": schema_of("text name", "bool passed", "text detail"),
     "selections": schema_of("int fold", "text candidate", "double skill"),
     "skill_by_symbol": schema_of("text symbol", "long n", "double skill skill_vs_drift"),
     "skill_by_year": schema_of("int year", "long n", "double skill skill_vs_drift"),
@@ -98,6 +99,7 @@ DETAIL = {
         "int fold", "text symbol candidate weight_kind", "float[] change weights"
     ),
     "losses": schema_of("text candidate", "time[] ts", "double[] loss"),
+    "skill_weights": schema_of("int fold", "text symbol", "int[] horizons", "double[] weight"),
     "equity": schema_of("time ts", "double strategy strategy_before_costs buy_and_hold"),
 }
 

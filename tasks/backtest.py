@@ -19,6 +19,7 @@ from walkfold.tasks.plan import FoldPlan, Planner, Selection
 from walkfold.tasks.ranking import Ranking, Row, put_descriptions, put_holdout, rank
 from walkfold.tasks.runner import Progress, Runner, T
 from walkfold.tasks.series import put_series
+from walkfold.tasks.skills import SkillSums
 from walkfold.tasks.targets import build_study
 from walkfold.tasks.trading import check_trading, put_trading
 from walkfold.tasks.verdict import put_verdict
@@ -65,14 +66,15 @@ class Backtest:
         put_descriptions(record, splitting, candidates)
         fan_out.run(plans)
         self._history = History(record, splitting, candidates, fan_out.parts)
+        fixed = splitting.study.fixed_origin
 
         def aggregate() -> Ranking:
             common = {"experiment": spec.name, "root_run_id": root_run_id}
             metric = spec.score.rank_by
-            ranking = rank(record, candidates, splitting.folds, fan_out.unranked, metric, common)
-            put_verdict(
-                spec, self._history, ranking, self._planner.bars_per_point, self.workers.count
-            )
+            sums = SkillSums.read(record, fan_out.parts, splitting.folds, candidates, fixed)
+            ranking = rank(record, sums, splitting.folds, fan_out.unranked, metric, common)
+            per_point = self._planner.bars_per_point
+            put_verdict(spec, self._history, ranking, sums, per_point, self.workers.count)
             if spec.trading:
                 put_trading(spec.trading, self._history, ranking)
             return ranking
@@ -80,7 +82,8 @@ class Backtest:
         self._ranking = self._step("aggregate", aggregate)
         if splitting.holdout and (finalists := self._ranking.finalists()):
             fan_out.run([self._planner.plan(splitting.holdout, finalists)])
-            put_holdout(record, finalists)
+            held = SkillSums.read(record, fan_out.parts, [splitting.holdout], finalists, fixed)
+            put_holdout(record, held)
         return fan_out.cells
 
     def forecast(self) -> tuple[list[Row], list[str]]:

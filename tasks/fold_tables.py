@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from walkfold.engine.arrays import offsets_of
+from walkfold.engine.arrays import Ints, offsets_of
 from walkfold.engine.candidates import Candidate
-from walkfold.engine.losses import losses_by_point
+from walkfold.engine.folds import Clock
+from walkfold.engine.losses import fold_weights, losses_by_point
 from walkfold.engine.study import Study
 from walkfold.engine.truth import Truth
 from walkfold.storage import columns, schema
@@ -49,15 +50,29 @@ def put_rows(
     record.put(f"rows-{part}", columns.table(shape, values))
 
 
+def points_of(clock: Clock, rows: Ints, bars_per_point: int) -> tuple[Ints, Ints]:
+    """Each row's place among the points at which losses are kept, and the points' times."""
+    ticks = clock.tick[rows] // bars_per_point
+    present = np.bincount(ticks - (first := ticks.min(initial=len(clock.times)))) > 0
+    point = (np.cumsum(present) - 1)[ticks - first]
+    return point, clock.times[(first + np.flatnonzero(present)) * bars_per_point]
+
+
 def put_losses(
     record: Record, part: str, planner: Planner, truth: Truth, slots: Sequence[Slot]
 ) -> None:
-    clock, size = planner.splitting.clock, planner.bars_per_point
-    ticks = clock.tick[truth.rows] // size
-    present = np.bincount(ticks - (first := ticks.min(initial=len(clock.times)))) > 0
-    point = (np.cumsum(present) - 1)[ticks - first]
-    loss = losses_by_point(truth, point, [slot.outcome.change for slot in slots])
-    times = clock.times[(first + np.flatnonzero(present)) * size]
+    fold, weights = truth.fold, fold_weights(truth)
+    symbols = planner.splitting.study.panel.bars.symbols
+    by_symbol = {
+        "fold": np.full(len(symbols), fold.number),
+        "symbol": columns.coded(symbols, np.arange(len(symbols))),
+        "horizons": np.tile(fold.horizons, (len(symbols), 1)),
+        "weight": weights,
+    }
+    record.put(f"skill_weights-{part}", columns.table(schema.DETAIL["skill_weights"], by_symbol))
+    point, times = points_of(planner.splitting.clock, truth.rows, planner.bars_per_point)
+    changes = [slot.outcome.change for slot in slots]
+    loss = losses_by_point(fold, point, truth.change, changes, weights)
     values = {
         "candidate": [slot.candidate.id for slot in slots],
         "ts": np.tile(times, (len(slots), 1)),

@@ -6,14 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from walkfold.engine.arrays import Floats, Ints, Singles
+from walkfold.engine.arrays import Bools, Floats, Ints, Singles
 from walkfold.engine.candidates import Candidate
-from walkfold.engine.folds import expand
+from walkfold.engine.folds import Fold, expand
 from walkfold.engine.gather import scatter
+from walkfold.engine.losses import losses_by_point
 from walkfold.engine.splitting import Splitting
 from walkfold.engine.stats.inputs import Forecasts, Losses
 from walkfold.storage import columns
 from walkfold.storage.record import Record
+from walkfold.tasks.fold_tables import points_of
+from walkfold.tasks.skills import stored_weights
 
 
 @dataclass(eq=False)
@@ -27,16 +30,21 @@ class History:
     def horizons(self) -> tuple[int, ...]:
         return max((fold.horizons for fold in self.splitting.folds), key=len)
 
-    def losses(self, ranked: Sequence[str], bars_per_point: int) -> Losses:
+    def losses(
+        self, ranked: Sequence[str], bars_per_point: int, left_out: Bools | None = None
+    ) -> Losses:
+        """`left_out` is horizon × bar, and marks rows whose errors are not to count."""
         order = {candidate.id: i for i, candidate in enumerate(self.candidates)}
         times, losses, folds = [], [], []
-        for fold in self.splitting.folds:
+        for fold, rows in zip(self.splitting.folds, self._test_rows, strict=True):
             table = self.record.get(f"losses-{self.parts[fold.number]}", ["ts", "loss"])
             ts, offsets = columns.from_lists(table["ts"])
-            loss = np.full((len(ranked), len(self.horizons), offsets[1]), np.nan)
             stored = columns.from_lists(table["loss"])[0].reshape(
                 len(table), len(fold.horizons), -1
             )
+            if left_out is not None and (marks := left_out[: len(fold.horizons), rows]).any():
+                stored = self._losses_without(fold, rows, marks, bars_per_point)
+            loss = np.full((len(ranked), len(self.horizons), offsets[1]), np.nan)
             loss[:, : len(fold.horizons)] = stored[[order[name] for name in ranked]]
             times.append(ts[: offsets[1]])
             losses.append(loss)
@@ -45,16 +53,45 @@ class History:
         if (np.diff(ts) <= 0).any():  # test windows that overlap
             by_time = np.argsort(ts, kind="stable")
             ts, starts = np.unique(ts[by_time], return_index=True)
-            known = np.add.reduceat(np.isfinite(loss[:1, :, by_time]), starts, -1, np.float64)
+            known = np.logical_or.reduceat(np.isfinite(loss[:1, :, by_time]), starts, axis=-1)
             total = np.add.reduceat(np.nan_to_num(loss[..., by_time]), starts, axis=-1)
-            loss, fold_of = total / np.where(known > 0, known, np.nan), fold_of[by_time][starts]
-        return Losses(tuple(ranked), self.horizons, ts, loss, fold_of, bars_per_point)
+            loss, fold_of = np.where(known, total, np.nan), fold_of[by_time][starts]
+        fixed_origin = self.splitting.study.fixed_origin
+        return Losses(tuple(ranked), self.horizons, ts, loss, fold_of, bars_per_point, fixed_origin)
+
+    def _losses_without(self, fold: Fold, rows: Ints, marks: Bools, bars_per_point: int) -> Floats:
+        part, panel = self.parts[fold.number], self.splitting.study.panel
+        # Where each horizon × row lies in the fold's flat arrays.
+        owner, steps = panel.bars.owner[rows], np.arange(len(fold.horizons))[:, None]
+        first = fold.test_offsets[owner]
+        places = first * (len(steps) - 1) + steps * fold.test_sizes[owner] + np.arange(len(rows))
+        actual = columns.from_lists(self.record.get(f"rows-{part}", ["actual"])["actual"])[0].copy()
+        actual[places] -= np.where(marks, np.nan, panel.naive[rows])
+        table = self.record.get(f"predictions-{part}", ["change"])
+        flat, offsets = columns.from_lists(table["change"])
+        own = np.split(flat, offsets[:: len(fold.entered)][1:-1])
+        # A candidate that lacks a cell has no rank, and its losses are never read.
+        changes = [c if len(c) == fold.size else np.zeros(fold.size, np.float32) for c in own]
+        point, _ = points_of(self.splitting.clock, rows, bars_per_point)
+        return losses_by_point(fold, point, actual, changes, stored_weights(self.record, part))
 
     def forecasts(self, candidate: Candidate) -> Forecasts:
-        bars, (actual, drift) = self.splitting.study.panel.bars, self._outcomes
-        predicted = self._laid_out(self._stored(candidate, "change"))
+        bars = self.splitting.study.panel.bars
         owner, ts = bars.owner[self.bars], bars.ts[self.bars]
-        return Forecasts(owner, ts, self.horizons, predicted, actual, drift)
+        return Forecasts(owner, ts, self.horizons, self.changes(candidate), self._actual)
+
+    def changes(self, candidate: Candidate) -> Floats:
+        """Horizon × row, as in `forecasts`."""
+        return self._laid_out(self._stored(candidate, "change"))
+
+    def weights(self) -> Floats:
+        """Horizon × row: what each error of `forecasts` counts for in the skill."""
+        return self._laid_out(
+            stored_weights(self.record, self.parts[fold.number])
+            .ravel()
+            .repeat(fold.test_sizes.repeat(len(fold.horizons)))
+            for fold in self.splitting.folds
+        )
 
     def has_no_slope(self, candidate: Candidate) -> bool | None:
         seen = False
@@ -90,19 +127,14 @@ class History:
         return [place[rows] for rows in self._test_rows]
 
     @cached_property
-    def _outcomes(self) -> tuple[Floats, Floats]:
-        """The actual change, and drift's forecast of it."""
+    def _actual(self) -> Floats:
+        """As changes over the naive forecast."""
         folds, panel = self.splitting.folds, self.splitting.study.panel
-        tables = [
-            self.record.get(f"rows-{self.parts[f.number]}", ["actual", "drift"]) for f in folds
-        ]
+        tables = (self.record.get(f"rows-{self.parts[f.number]}", ["actual"]) for f in folds)
         actual = self._laid_out(columns.from_lists(table["actual"])[0] for table in tables)
         if panel.kind == "close":
             actual -= panel.naive[self.bars]
-        return actual, self._laid_out(
-            columns.from_lists(table["drift"])[0].repeat(fold.test_sizes.repeat(len(fold.horizons)))
-            for fold, table in zip(folds, tables, strict=True)
-        )
+        return actual
 
     def _laid_out(self, flats: Iterable[Floats | Singles]) -> Floats:
         """Horizon × row, by symbol and then time. Where folds overlap, the newest fit stands."""

@@ -15,8 +15,8 @@ from walkfold.engine.splitting import Splitting
 from walkfold.storage.finished import Finished
 
 MAX_TASKS = 200_000
-FOLD_KINDS = ("rows", "losses", "predictions", "cells")
-# The verdict needs a loss for each timestamp. On minute bars, neighbours are averaged.
+FOLD_KINDS = ("rows", "skill_weights", "losses", "predictions", "cells")
+# The verdict needs a loss for each timestamp. On minute bars, neighbours are added up.
 _MAX_POINTS = 2_048
 
 
@@ -101,6 +101,7 @@ class Planner:
         keys = self._keyer.keys(fold, candidates)
         tick = int(self.splitting.clock.times.searchsorted(fold.window.test[0][0]))
         digest = digest_of(
+            FOLD_KINDS,
             symbols,
             [each.id for each in candidates],
             keys,

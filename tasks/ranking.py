@@ -16,6 +16,7 @@ from walkfold.engine.study import Study
 from walkfold.storage import columns, schema
 from walkfold.storage.catalog import sql
 from walkfold.storage.record import Record
+from walkfold.tasks.skills import SkillSums
 
 Row = dict[str, Any]
 
@@ -42,19 +43,24 @@ def put(record: Record, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
 
 def rank(
     record: Record,
-    candidates: Sequence[Candidate],
+    sums: SkillSums,
     folds: Sequence[Fold],
     unranked: Mapping[str, int],
     metric: Metric,
     common: Row,
 ) -> Ranking:
     """A candidate that lacks a cell gets no rank: it was scored on other rows."""
+    candidates, scores = sums.candidates, _pooled_scores(record, sums, holdout=False)
     with record.catalog() as catalog:
-        scores = {
-            row["candidate"]: row for row in catalog.rows(sql("pooled_scores"), holdout=False)
-        }
-        by_fold = catalog.arrow(sql("fold_scores"))
-    record.put("fold_scores", by_fold.cast(schema.SUMMARY["fold_scores"]))
+        averages = catalog.arrow(sql("fold_scores"))
+    skills = sums.by_fold()
+    keys = list(zip(averages["fold"].to_pylist(), averages["candidate"].to_pylist(), strict=True))
+    shape = schema.SUMMARY["fold_scores"]
+    for name in ("skill", "skill_vs_drift"):
+        values = columns.column([skills[key][name] for key in keys], shape.field(name).type)
+        averages = averages.append_column(name, values)
+    by_fold = averages.select(shape.names).cast(shape)
+    record.put("fold_scores", by_fold)
 
     def badness(candidate: Candidate) -> float:
         """Rounded, so that ties are not settled by the last bits. They go to the earlier one."""
@@ -79,6 +85,13 @@ def rank(
     if stability := _stability(ranked, scores, metric):
         put(record, "stability", stability)
     return Ranking(ranked, scores)
+
+
+def _pooled_scores(record: Record, sums: SkillSums, holdout: bool) -> dict[str, Row]:
+    with record.catalog() as catalog:
+        rows = catalog.rows(sql("pooled_scores"), holdout=holdout)
+    skills = sums.overall()
+    return {row["candidate"]: row | skills[row["candidate"]] for row in rows}
 
 
 def _identity(candidate: Candidate) -> Row:
@@ -122,10 +135,9 @@ def _stability(ranked: Sequence[Candidate], scores: Mapping[str, Row], metric: M
     return sorted(rows, key=lambda row: (row["model"], -row["wins"]))
 
 
-def put_holdout(record: Record, finalists: Sequence[Candidate]) -> None:
-    with record.catalog() as catalog:
-        scores = {row["candidate"]: row for row in catalog.rows(sql("pooled_scores"), holdout=True)}
-    put(record, "holdout", [_identity(c) | scores.get(c.id, {}) for c in finalists])
+def put_holdout(record: Record, sums: SkillSums) -> None:
+    scores = _pooled_scores(record, sums, holdout=True)
+    put(record, "holdout", [_identity(c) | scores.get(c.id, {}) for c in sums.candidates])
 
 
 def put_descriptions(record: Record, splitting: Splitting, candidates: Sequence[Candidate]) -> None:

@@ -3,29 +3,33 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
-from walkfold.engine.arrays import Floats, Ints
+from walkfold.engine.arrays import Bools
 from walkfold.engine.candidates import NAIVE, Candidate
 from walkfold.engine.spec import Experiment
 from walkfold.engine.stats.accuracy import compare
-from walkfold.engine.stats.inputs import Forecasts
+from walkfold.engine.stats.inputs import Forecasts, Losses
 from walkfold.engine.stats.intervals import conformal
 from walkfold.engine.stats.overfitting import overfitting
 from walkfold.engine.stats.rank_ic import rank_ic
 from walkfold.engine.stats.selection import follow_the_leader
-from walkfold.engine.stats.verdict import HorizonVerdict, Verdict, judge
+from walkfold.engine.stats.verdict import Verdict, checked, judge
 from walkfold.engine.threads import together
+from walkfold.tasks.checks import Case, run_checks
 from walkfold.tasks.history import History
 from walkfold.tasks.ranking import Ranking, Row, put
-
-Judged = TypeVar("Judged", Verdict, HorizonVerdict)
+from walkfold.tasks.skills import SkillSums
 
 
 def put_verdict(
-    spec: Experiment, history: History, ranking: Ranking, bars_per_point: int, threads: int
+    spec: Experiment,
+    history: History,
+    ranking: Ranking,
+    sums: SkillSums,
+    bars_per_point: int,
+    threads: int,
 ) -> None:
     record, best = history.record, ranking.best
     row: Row = {"experiment": spec.name, "candidate": best and best.id}
@@ -34,49 +38,44 @@ def put_verdict(
         why = "The baselines have unfinished cells, so nothing can be compared. Retry the run."
         put(record, "verdicts", [row | {"verdict": "no evidence", "explanation": why}])
         return
-    drifts = tuple(c.id for c in ranked if c.method == "drift")
-    losses = history.losses([c.id for c in ranked], bars_per_point)
-    verdict = judge(losses, best.id if best else None, NAIVE, drifts, spec.run.seed)
-    if hindsight := _hindsight(spec):
-        by_horizon = tuple(_withheld(each, hindsight) for each in verdict.by_horizon)
-        verdict = replace(_withheld(verdict, hindsight), by_horizon=by_horizon)
+    names = [c.id for c in ranked]
+    drifts = tuple(c.id for c in ranked if c.baseline and c.id != NAIVE)
+    means = tuple(c.id for c in ranked if c.method == "mean")
+    test = partial(
+        judge, best=row["candidate"], naive=NAIVE, drifts=drifts, seed=spec.run.seed, means=means
+    )
+
+    def judge_without(left_out: Bools) -> Verdict:
+        return test(history.losses(names, bars_per_point, left_out))
+
+    losses = history.losses(names, bars_per_point)
+    verdict = test(losses)
+    checks = run_checks(Case(spec, history, verdict, judge_without))
+    put(record, "checks", [vars(check) for check in checks])
+    verdict = checked(verdict, checks)
     row |= vars(verdict) | {"explanation": verdict.sentence}
+    if best and verdict.candidate != best.id:
+        row["explanation"] += f" The leaderboard's best, {best.id}, does not pass."
     row["pbo"] = overfitting(losses, NAIVE, drifts)
-    if not hindsight:
+    if all(check.passed for check in checks if check.name == "no_hindsight"):
         selection = follow_the_leader(losses, NAIVE, drifts)
         row["selection_skill"] = selection.skill
         row["selection_skill_vs_drift"] = selection.skill_vs_drift
         put(record, "selections", [vars(choice) for choice in selection.choices])
     horizons = {h.horizon: vars(h) | {"explanation": h.sentence} for h in verdict.by_horizon}
-    if best:
-        row |= {"grid_edge": _edges(best, ranked), "no_slope": history.has_no_slope(best)}
-        forecasts = history.forecasts(best)
-        comparable = _comparable(history, forecasts)
+    if named := next((c for c in ranked if c.id == verdict.candidate), None):
+        row |= {"grid_edge": _edges(named, ranked), "no_slope": history.has_no_slope(named)}
+        forecasts = history.forecasts(named)
         parts = [
-            partial(_add_tests, horizons, comparable),
+            partial(_add_tests, horizons, history, forecasts, drifts),
             partial(_add_coverage, horizons, forecasts, spec.forecast.level),
-            partial(_add_rank_ic, horizons, comparable),
-            partial(_put_breakdowns, history, forecasts),
+            partial(_add_rank_ic, horizons, _comparable(history, forecasts)),
+            partial(_put_skill_by_symbol, history, forecasts, sums, named),
+            partial(_put_skill_by_year, history, forecasts, sums, losses, named),
         ]
         together(parts, threads, len(forecasts.ts))
     put(record, "verdicts", [row])
     put(record, "horizon_verdicts", list(horizons.values()))
-
-
-def _hindsight(spec: Experiment) -> str:
-    """How the fits knew of their test windows, if they did. One-bar targets need no purge."""
-    if spec.split.trains_on_later_data:
-        return f"Scheme {spec.split.scheme} trains on later data: no one could have had this."
-    if not spec.split.purge and spec.target.horizons[-1] > 1:
-        return "The run is leaky: without the purge, training targets reach into the test windows."
-    return ""
-
-
-def _withheld(found: Judged, hindsight: str) -> Judged:
-    """People and scripts act on the label alone, so a caveat beside it would not be enough."""
-    claim = f"So it is not called `{found.verdict}`. " * (found.verdict != "no evidence")
-    sentence = f"{hindsight} {claim}Taken at face value: {found.sentence}"
-    return replace(found, verdict="no evidence", sentence=sentence)
 
 
 def _edges(best: Candidate, ranked: Sequence[Candidate]) -> str | None:
@@ -101,14 +100,14 @@ def _comparable(history: History, forecasts: Forecasts) -> Forecasts:
         sizes = np.diff(forecasts.offsets)
         unit = np.sqrt(np.add.reduceat(squares, forecasts.offsets[:-1]) / sizes).repeat(sizes)
     unit = np.where(unit > 0, unit, np.inf)
-    changes = forecasts.predicted, forecasts.actual, forecasts.drift
-    return Forecasts(
-        forecasts.symbol, forecasts.ts, forecasts.horizons, *(c / unit for c in changes)
-    )
+    return replace(forecasts, predicted=forecasts.predicted / unit, actual=forecasts.actual / unit)
 
 
-def _add_tests(horizons: dict[int, Row], forecasts: Forecasts) -> None:
-    for test in compare(forecasts):
+def _add_tests(
+    horizons: dict[int, Row], history: History, forecasts: Forecasts, drifts: tuple[str, ...]
+) -> None:
+    baselines = [history.changes(c) for c in history.candidates if c.id in drifts]
+    for test in compare(forecasts, baselines, history.weights()):
         for name in ("dm", "dm_p", "cw", "cw_p"):
             horizons[test.horizon][f"{name}_vs_{test.baseline}"] = getattr(test, name)
 
@@ -123,46 +122,25 @@ def _add_coverage(horizons: dict[int, Row], forecasts: Forecasts, level: float) 
         row |= {"interval_level": level, "interval_coverage": coverage}
 
 
-def _put_breakdowns(history: History, forecasts: Forecasts) -> None:
-    """The winner's skill as the leaderboard defines it, within each symbol and within each year."""
+def _put_skill_by_symbol(
+    history: History, forecasts: Forecasts, sums: SkillSums, named: Candidate
+) -> None:
     symbols = history.splitting.study.panel.bars.symbols
-    first, last = (np.datetime64(int(f(forecasts.ts)), "us").item().year for f in (np.min, np.max))
-    years = np.arange(first, last + 1)
-    edges = (years - 1970).astype("datetime64[Y]").astype("datetime64[us]").astype(np.int64)
-    group = forecasts.symbol * len(years) + edges.searchsorted(forecasts.ts, "right") - 1
-    sums = _sums(forecasts, group, len(symbols) * len(years)).reshape(
-        4, -1, len(symbols), len(years)
-    )
-    by_symbol, by_year = sums.sum(axis=3), sums.reshape(4, -1, len(years))
-    for table, key, labels, parts in (
-        ("skill_by_symbol", "symbol", symbols, by_symbol),
-        ("skill_by_year", "year", years.tolist(), by_year),
-    ):
-        n, own, naive, drift = parts
-        rows = [
-            {key: label, "n": count, "skill": skill, "skill_vs_drift": beyond}
-            for label, count, skill, beyond in zip(
-                labels, n.sum(axis=0), _skill(own, naive), _skill(own, drift), strict=True
-            )
-            if count
-        ]
-        put(history.record, table, rows)
+    counts = np.bincount(forecasts.symbol, np.isfinite(forecasts.actual).sum(axis=0), len(symbols))
+    rows = zip(symbols, counts.astype(int), sums.of_symbols(named), strict=True)
+    table = [{"symbol": symbol, "n": n} | skills for symbol, n, skills in rows if n]
+    put(history.record, "skill_by_symbol", table)
 
 
-def _sums(forecasts: Forecasts, group: Ints, groups: int) -> Floats:
-    """Counts and the squared errors of the candidate, naive and drift: 4 × horizon × group."""
-    starts = np.flatnonzero(np.diff(group, prepend=-1))
-    sums = np.zeros((4, len(forecasts.horizons), groups))
-    for h, actual in enumerate(forecasts.actual):
-        known = ~np.isnan(actual)
-        errors = (forecasts.predicted[h] - actual, actual, forecasts.drift[h] - actual)
-        for out, values in zip(sums, (known, *(error * error for error in errors)), strict=True):
-            out[h, group[starts]] = np.add.reduceat(np.where(known, values, 0.0), starts)
-    return sums
-
-
-def _skill(own: Floats, baseline: Floats) -> Floats:
-    defined = baseline > 0
-    shares = np.divide(own, baseline, out=np.zeros_like(own), where=defined).sum(axis=0)
-    skill: Floats = 1 - shares / np.where(defined.any(axis=0), defined.sum(axis=0), np.nan)
-    return skill
+def _put_skill_by_year(
+    history: History, forecasts: Forecasts, sums: SkillSums, losses: Losses, named: Candidate
+) -> None:
+    of_point = losses.ts.astype("datetime64[us]").astype("datetime64[Y]").astype(int) + 1970
+    years, starts = np.unique(of_point, return_index=True)
+    of_row = losses.ts[starts].searchsorted(forecasts.ts, "right") - 1
+    counts = np.bincount(of_row, np.isfinite(forecasts.actual).sum(axis=0), len(years))
+    wanted = losses.rows((named.id, *(c.id for c in history.candidates if c.baseline)))
+    by_year = np.add.reduceat(np.nan_to_num(losses.loss[wanted]), starts, axis=2).transpose(2, 0, 1)
+    rows = zip(years, counts.astype(int), sums.skills(by_year[:, 0], by_year[:, 1:]), strict=True)
+    table = [{"year": year, "n": n} | skills for year, n, skills in rows if n]
+    put(history.record, "skill_by_year", table)

@@ -3,12 +3,12 @@
     Diebold-Mariano:  E[(y − b)² − (y − f)²] = 0
     Clark-West:       E[(y − b)² − (y − f)² + (f − b)²] = 2 E[(y − b)(f − b)] = 0
 
-for the actual `y`, forecast `f` and baseline `b`, averaged over symbols at each timestamp.
+for the actual `y`, forecast `f` and baseline `b`, added over symbols at each timestamp with
+the weights of the skill.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Literal
 
 import numpy as np
@@ -38,44 +38,51 @@ class Comparison:
     cw_p: float | None
 
 
-def compare(forecasts: Forecasts) -> tuple[Comparison, ...]:
-    """For each horizon, the candidate against naive and then against drift."""
+def compare(
+    forecasts: Forecasts, drifts: Sequence[Floats], weights: Floats
+) -> tuple[Comparison, ...]:
+    """For each horizon, the candidate against naive and then against the hardest of `drifts`.
+
+    Those and the weights are horizon × row.
+    """
     found: list[Comparison] = []
     for column, horizon in enumerate(forecasts.horizons):
         actual, predicted = forecasts.actual[column], forecasts.predicted[column]
-        drift = forecasts.drift[column]
-        average = _averager(forecasts, np.isfinite(actual))
-        with np.errstate(over="ignore", invalid="ignore"):
-            found.append(_against("naive", horizon, actual, predicted, average))
-            found.append(_against("drift", horizon, actual - drift, predicted - drift, average))
+        add = _adder(forecasts, np.isfinite(actual), weights[column])
+        baselines: dict[Baseline, list[Floats | float]] = {
+            "naive": [0.0],
+            "drift": [drift[column] for drift in drifts],
+        }
+        for name, own in baselines.items():
+            with np.errstate(over="ignore", invalid="ignore"):
+                tests = [_statistics(horizon, actual - b, predicted - b, add) for b in own]
+            n, dm, cw = tests[0][0], _weakest(t[1] for t in tests), _weakest(t[2] for t in tests)
+            dm_p = None if dm is None else 2 * student_tail(abs(dm), n - 1)
+            cw_p = None if cw is None else student_tail(cw, n - 1)
+            found.append(Comparison(horizon, name, n, dm, dm_p, cw, cw_p))
     return tuple(found)
 
 
-def _averager(forecasts: Forecasts, known: Bools) -> Callable[[Floats], Floats]:
-    """From one term per row to the mean of the known ones at each timestamp that has any."""
+def _weakest(statistics: Iterable[float | None]) -> float | None:
+    """A claim to beat every baseline is as weak as its weakest part."""
+    return min(statistics, key=lambda t: -np.inf if t is None else t)
+
+
+def _adder(forecasts: Forecasts, known: Bools, weights: Floats) -> Callable[[Floats], Floats]:
+    """From one term per row to the weighted sum of the known ones at each timestamp with any."""
     if len(forecasts.offsets) <= 2:
-        # Unknown targets usually sit at the end, where a slice drops them without a copy.
-        n = int(np.count_nonzero(known))
-        return itemgetter(slice(n) if known[:n].all() else known)
+        return lambda terms: (weights * terms)[known]
     # Bin 0 takes the unknown rows.
     bins = (forecasts.point + 1) * known
-    counts = np.bincount(bins)
-    used = np.flatnonzero(counts[1:]) + 1
-    return lambda terms: np.bincount(bins, terms)[used] / counts[used]
+    used = np.flatnonzero(np.bincount(bins)[1:]) + 1
+    return lambda terms: np.bincount(bins, weights * terms)[used].astype(np.float64, copy=False)
 
 
-def _against(
-    baseline: Baseline,
-    horizon: int,
-    error: Floats,
-    move: Floats,
-    average: Callable[[Floats], Floats],
-) -> Comparison:
-    """`error` is the baseline's, and `move` is the forecast less the baseline."""
-    cross, square = average(error * move), average(move * move)
-    n, dm, cw = len(cross), None, None
-    if square.sum() > SAME**2 * average(error * error).sum():
-        dm, cw = overlapping_t(2 * cross - square, horizon), overlapping_t(cross, horizon)
-    dm_p = None if dm is None else 2 * student_tail(abs(dm), n - 1)
-    cw_p = None if cw is None else student_tail(cw, n - 1)
-    return Comparison(horizon, baseline, n, dm, dm_p, cw, cw_p)
+def _statistics(
+    horizon: int, error: Floats, move: Floats, add: Callable[[Floats], Floats]
+) -> tuple[int, float | None, float | None]:
+    """The timestamps, DM and CW. `error` is the baseline's, and `move` the forecast less it."""
+    cross, square = add(error * move), add(move * move)
+    if not square.sum() > SAME**2 * add(error * error).sum():
+        return len(cross), None, None
+    return len(cross), overlapping_t(2 * cross - square, horizon), overlapping_t(cross, horizon)

@@ -10,7 +10,7 @@ from walkfold.engine.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Losses:
-    """Squared errors on the test folds, averaged over symbols at each timestamp."""
+    """Weighted squared errors on the test folds, added over symbols at each timestamp."""
 
     candidates: tuple[str, ...]
     horizons: tuple[int, ...]
@@ -19,8 +19,16 @@ class Losses:
     # Candidate × horizon × point. NaN where no target is known, for all candidates alike.
     loss: Floats
     fold: Ints
-    # On very long histories a point is the mean of this many consecutive timestamps.
+    # On very long histories a point is the sum of this many consecutive timestamps.
     bars_per_point: int = 1
+    fixed_origin: bool = False
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Candidate × horizon."""
+        with np.errstate(over="ignore"):
+            totals: Floats = np.nansum(self.loss, axis=2, dtype=np.float64)
+        return totals
 
     def overlap(self, horizon: int) -> int:
         """How many consecutive points can share a bar of their targets."""
@@ -56,7 +64,6 @@ class Forecasts:
     # Horizon × row, as changes over the naive forecast. `actual` is NaN where it is unknown.
     predicted: Floats
     actual: Floats
-    drift: Floats
 
     @cached_property
     def point(self) -> Ints:

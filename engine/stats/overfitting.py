@@ -12,6 +12,7 @@ import numpy as np
 
 from walkfold.engine.arrays import Floats
 from walkfold.engine.stats.inputs import Losses
+from walkfold.engine.stats.skill import skill
 
 # 924 ways to halve them.
 MOST_BLOCKS = 12
@@ -36,10 +37,12 @@ def overfitting(losses: Losses, naive: str, drifts: tuple[str, ...]) -> float | 
     }
     blocks = min([MOST_BLOCKS, *room.values()]) // 2 * 2
     tables = [losses.block_sums(column, known[column], blocks) for column in room]
-    row = losses.candidates.index(naive)
-    with np.errstate(over="ignore"):
-        scaled = [table[trials] / table[row].sum() for table in tables if table[row].any()]
-        return below_median_share(-np.mean(scaled, axis=0), SAME) if scaled else None
+    if not tables:
+        return None
+    sums = np.stack(tables, axis=-1)
+    # Over the naive loss of an average block, so that the blocks' mean is the skill of them all.
+    baseline = sums[losses.candidates.index(naive)].mean(axis=0)
+    return below_median_share(skill(sums[trials], baseline, losses.fixed_origin), SAME)
 
 
 def below_median_share(scores: Floats, tolerance: float = 0.0) -> float | None:

@@ -1,16 +1,16 @@
 """The skill that a user could have had, choosing at each fold from what was known by then.
 
-choice[f] = argmin over c of the mean over horizons of Σ loss[c] / Σ loss[naive]
+choice[f] = the candidate with the highest skill before fold f
 
-The sums run over earlier points whose targets were known at the fold's first bar.
+That skill counts the earlier points whose targets were known at the fold's first bar.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from walkfold.engine.arrays import Floats
 from walkfold.engine.stats.inputs import Losses
+from walkfold.engine.stats.skill import defined, hardest, skill
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Selection:
-    """Skills are over all folds that have a choice, and average the horizons equally."""
+    """Skills are over all folds that have a choice."""
 
     skill: float | None
     # Against the drift baseline that is hardest to beat.
@@ -40,35 +40,25 @@ def follow_the_leader(losses: Losses, naive: str, drifts: tuple[str, ...]) -> Se
         return Selection(None, None, ())
     (naive_row,), drift_rows = losses.rows((naive,)), losses.rows(drifts)
 
-    # Candidate × horizon × fold, from the second fold on.
-    past, within = np.empty((2, *losses.loss.shape[:2], len(starts)))
+    # Candidate × fold × horizon, from the second fold on.
+    past, within = np.empty((2, len(losses.candidates), len(starts), len(losses.horizons)))
     with np.errstate(over="ignore"):
         for column, known in enumerate(losses.known(naive)):
             loss = np.where(known, losses.loss[:, column], 0.0)
-            within[:, column] = np.add.reduceat(loss, starts, axis=1)
+            within[..., column] = np.add.reduceat(loss, starts, axis=1)
             matured = starts - losses.overlap(losses.horizons[column])
-            past[:, column] = np.where(matured >= 0, loss.cumsum(axis=1)[:, matured.clip(0)], 0)
+            past[..., column] = np.where(matured >= 0, loss.cumsum(axis=1)[:, matured.clip(0)], 0)
 
-    record = _relative(past[trials], past[naive_row])
+    fixed = losses.fixed_origin
+    record = np.nan_to_num(skill(past[trials], past[naive_row], fixed), nan=-np.inf)
     folds = np.flatnonzero(np.isfinite(record).any(axis=0))
-    chosen = np.array(trials)[record.argmin(axis=0)[folds]]
-    had, within = within[chosen, :, folds].T, within[:, :, folds]
+    chosen = np.array(trials)[record.argmax(axis=0)[folds]]
+    had, within = within[chosen, folds], within[:, folds]
     choices = tuple(
-        Choice(int(losses.fold[starts[fold]]), losses.candidates[row], _skill(ratio))
-        for fold, row, ratio in zip(folds, chosen, _relative(had, within[naive_row]), strict=True)
+        Choice(int(losses.fold[starts[fold]]), losses.candidates[row], defined(own))
+        for fold, row, own in zip(folds, chosen, skill(had, within[naive_row], fixed), strict=True)
     )
-    baselines = within[[naive_row, *drift_rows]].sum(axis=2, keepdims=True)
-    ratios = _relative(had.sum(axis=1, keepdims=True), baselines)[:, 0]
-    return Selection(_skill(ratios[0]), _skill(ratios[1:].max()) if drifts else None, choices)
-
-
-def _relative(loss: Floats, baseline: Floats) -> Floats:
-    """The ratio's mean over the horizons (axis -2) that have one; infinite if none has."""
-    defined = baseline > 0
-    with np.errstate(all="ignore"):
-        mean = np.where(defined, loss / baseline, 0).sum(axis=-2) / defined.sum(axis=-2)
-    return np.where(np.isnan(mean), np.inf, mean)
-
-
-def _skill(ratio: float) -> float | None:
-    return 1 - float(ratio) if np.isfinite(ratio) else None
+    total, totals = had.sum(axis=0), within.sum(axis=1)
+    drift = totals[hardest(losses.totals, drift_rows or [naive_row]), np.arange(len(total))]
+    vs_naive, vs_drift = (defined(skill(total, base, fixed)) for base in (totals[naive_row], drift))
+    return Selection(vs_naive, vs_drift, choices)

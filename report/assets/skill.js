@@ -23,7 +23,7 @@ function showSkill() {
   const parent = section("skill", "Skill", "Where the skill is",
     `Of ${BEST}, on the test folds. Above zero it beats the baseline. Skill that comes from one symbol or one year is fragile.`);
   const grid = pair(parent);
-  skillChart(grid, "horizon", PRUNED ? DATA.horizon_verdicts : DATA.skill_by_horizon);
+  skillChart(grid, "horizon", DATA.horizon_verdicts);
   skillChart(grid, "year", years);
   const sampled = DATA.scored_symbols > symbols.length && `A sample: ${count(symbols.length)} of ${count(DATA.scored_symbols)} symbols.`;
   if (symbols.length > 1) skillChart(parent, "symbol", symbols, sentences("From the best to the worst.", sampled));

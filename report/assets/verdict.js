@@ -1,8 +1,9 @@
 // The verdict's companions.
 
 const MEANINGS = {
-  predictive: "The best model beats both trivial forecasts by more than the luck of the search.",
-  "drift only": "Something beats “no change”, but no model is shown to add to the average trend.",
+  predictive: "A model beats every trivial forecast by more than the luck of the search.",
+  "drift only": "Something beats “no change”, but no model is shown to add to the training rows' average.",
+  suspect: "A test passes, but a check fails. Do not act on this result until you know why.",
   "no evidence": "This run does not show that any model beats the trivial forecasts.",
 };
 
@@ -33,8 +34,8 @@ function figures(parent, { verdict, leaderboard }) {
   const figure = (title, value, text) =>
     add(row, "div", { className: "figure" }, title, el("b", {}, value), el("small", {}, text));
   const best = leaderboard.find((each) => each.candidate === BEST) ?? {};
-  figure("Skill against naive", skill(best.skill), "Squared error saved over “no change”, averaged over symbols and horizons.");
-  figure("Skill against drift", skill(best.skill_vs_drift), "The same, over the training rows' mean change.");
+  figure("Skill against naive", skill(best.skill), "Squared error saved over “no change”, on all symbols and horizons.");
+  figure("Skill against drift", skill(best.skill_vs_drift), "The same, over the hardest baseline that is a mean of the training rows.");
   figure("Choosing as you go", skill(verdict.selection_skill), verdict.selection_skill === null
     ? "It needs two folds, and fits that could have been made at the time."
     : `The skill of taking the best so far, from the second fold on. Against drift: ${skill(verdict.selection_skill_vs_drift)}.`);
@@ -48,6 +49,13 @@ function showVerdict() {
   parent.querySelector("h2").after(el("p", { className: "meaning" }, MEANINGS[DATA.verdict.verdict]));
   flags(parent, DATA);
   if (BEST) figures(parent, DATA);
+  if (DATA.checks.length) {
+    const list = add(part(parent, "Checks"), "ul", { id: "checks" });
+    for (const { name, passed, detail } of DATA.checks) {
+      const result = passed ? "passed" : "failed";
+      add(list, "li", { className: result }, el("b", {}, `${name} ${result}. `), detail);
+    }
+  }
   if (!DATA.horizon_verdicts.some((row) => row.p_vs_naive !== null)) return;
   const lead = "The first two p-values are corrected for the search. Diebold-Mariano (DM) and Clark-West (CW) are not; a positive statistic favours the model.";
   table(part(parent, "By horizon", lead), "horizon_verdicts", [

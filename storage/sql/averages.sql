@@ -1,2 +1,3 @@
-avg(skill) AS skill, avg(skill_vs_drift) AS skill_vs_drift, avg(mse) AS mse, avg(rmse) AS rmse,
-avg(mae) AS mae, avg(mape) AS mape, avg(r2) AS r2, avg(ic) AS ic, avg(hit_rate) AS hit_rate
+-- Skill is not among them: it weighs symbols, as engine/stats/skill.py says.
+avg(mse) AS mse, avg(rmse) AS rmse, avg(mae) AS mae, avg(mape) AS mape,
+avg(r2) AS r2, avg(ic) AS ic, avg(hit_rate) AS hit_rate

@@ -2,6 +2,6 @@
 SELECT
     candidate, fold,
     arg_min(status, list_position(['failed', 'pending', 'done', 'skipped'], status)) AS status
-FROM cells
-GROUP BY candidate, fold
-ORDER BY candidate NOT IN ('naive', 'drift'), candidate, fold
+FROM cells JOIN candidates USING (candidate)
+GROUP BY baseline, candidate, fold
+ORDER BY NOT baseline, candidate, fold

@@ -73,6 +73,10 @@ FROM (
 )
 WHERE CASE WHEN train THEN train_n > 0 ELSE n > 0 END;
 
+CREATE VIEW skill_weights AS
+SELECT run_id, symbol, fold, unnest(horizons) AS horizon, unnest(weight) AS weight
+FROM _skill_weights;
+
 -- A cell's forecasts are one list, horizon by horizon, of changes over the naive forecast.
 CREATE VIEW predictions AS
 SELECT

@@ -32,8 +32,13 @@ def test_big_technology_stocks_owe_their_skill_to_drift(shared):
     )
     [verdict] = results.verdicts.itertuples()
     skill = results.leaderboard.set_index("candidate").skill
-    assert skill["drift"] == pytest.approx(0.0135, abs=0.0005)
-    assert skill[verdict.candidate] == pytest.approx(0.015, abs=0.0005)
+    # The reference figures average the symbols' own skills.
+    scores = results.scores.query("part == 'test'").eval("sse = n * mse")
+    sse = scores.pivot_table("sse", ["symbol", "horizon"], "candidate", aggfunc="sum")
+    plain = (1 - sse.div(sse.naive, axis=0)).mean()
+    for name, reference in (("drift", 0.0135), (verdict.candidate, 0.015)):
+        assert plain[name] == pytest.approx(reference, abs=0.0005)
+        assert skill[name] == pytest.approx(reference, abs=0.001)
     assert verdict.verdict == "no evidence"
     assert min(verdict.p_vs_naive, verdict.p_vs_drift) > 0.05
     assert verdict.pbo < 0.05  # the ranking is stable, which endorses nothing

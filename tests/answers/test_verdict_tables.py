@@ -30,14 +30,18 @@ def ragged(**options):
 
 
 def errors_of(results):
-    """Each known test target once, with the newest forecasts of the best and of the baselines."""
-    best = results.verdicts.candidate[0]
-    rows = results.predictions.query("fold >= 0").dropna(subset="actual").sort_values("fold")
-    keys = ["symbol", "ts", "horizon"]
-    rows = rows.drop_duplicates([*keys, "candidate"], keep="last")
-    wide = rows.pivot(index=[*keys, "actual"], columns="candidate", values="predicted")
-    wide = wide.rename(columns={best: "best"})[["best", "naive", "drift"]].reset_index()
-    return wide.assign(**{f"{c}_loss": (wide[c] - wide.actual) ** 2 for c in wide.columns[-3:]})
+    """The known test targets, their weights, and the forecasts of the best and the baselines."""
+    rows = results.predictions.query("fold >= 0").dropna(subset="actual")
+    keys = ["fold", "symbol", "ts", "horizon", "actual", "weight"]
+    wide = rows.merge(results.skill_weights).pivot(
+        index=keys, columns="candidate", values="predicted"
+    )
+    baselines = results.candidates.query("baseline").candidate
+    return wide[baselines].assign(best=wide[results.verdicts.candidate[0]]).reset_index()
+
+
+def drifts_of(results):
+    return results.candidates.query("baseline and candidate != 'naive'").candidate.tolist()
 
 
 def t_statistic(series, horizon):
@@ -62,40 +66,54 @@ def case(request):
     frame.loc[frame.symbol == "S1", ["open", "high", "low", "close"]] *= 1000
     results = backtest(frame, **CASES[request.param])
     errors = errors_of(results)
-    scaled = errors.copy()
-    if request.param == "closes":  # symbols are compared on their relative changes
-        for column in ("actual", "best", "drift", "naive"):
-            scaled[column] = errors[column] / errors.naive - 1
-    return results, errors, scaled
+    newest = errors.drop_duplicates(["symbol", "ts", "horizon"], keep="last")
+    return results, errors, newest, request.param == "closes"
 
 
 @pytest.mark.parametrize("key", ["symbol", "year"])
-def test_skill_by_symbol_and_year_averages_each_symbol_and_horizon(case, key):
-    results, errors, _ = case
-    groups = errors.assign(year=errors.ts.dt.year).groupby(list({key, "symbol", "horizon"}))
-    sums = groups[["best_loss", "naive_loss", "drift_loss"]].sum()
+def test_skill_by_symbol_and_year_is_the_leaderboards_on_those_rows(case, key):
+    results, errors, newest, _ = case
+    names, drifts = ["best", "naive", *drifts_of(results)], drifts_of(results)
+    squares = errors[names].sub(errors.actual, axis=0) ** 2
+    weighted = squares.mul(errors.weight, axis=0)
+    hardest = weighted.groupby(errors.horizon)[drifts].sum().idxmin(axis=1)
+    groups = errors.assign(year=errors.ts.dt.year)[key]
+    sums = (squares if key == "symbol" else weighted).groupby([groups, errors.horizon]).sum()
+    sums["hardest"] = [row[hardest[horizon]] for (_, horizon), row in sums.iterrows()]
     table = getattr(results, f"skill_by_{key}").set_index(key).sort_index()
-    assert table.n.to_dict() == groups.size().groupby(key).sum().to_dict()
-    for column, baseline in (("skill", "naive_loss"), ("skill_vs_drift", "drift_loss")):
-        expected = (1 - sums.best_loss / sums[baseline]).groupby(key).mean()
+    assert table.n.to_dict() == groups[newest.index].value_counts().to_dict()
+    for column, baseline in (("skill", "naive"), ("skill_vs_drift", "hardest")):
+        expected = (1 - sums.best / sums[baseline]).groupby(key).mean()
         np.testing.assert_allclose(table[column], expected, atol=1e-6)
 
 
+def test_the_verdicts_horizons_average_to_the_leaderboards_skill(case):
+    results = case[0]
+    board = results.leaderboard.set_index("candidate").loc[results.verdicts.candidate[0]]
+    for column in ("skill", "skill_vs_drift"):
+        assert results.horizon_verdicts[column].mean() == pytest.approx(board[column], abs=1e-7)
+
+
 @pytest.mark.parametrize("baseline", ["naive", "drift"])
-def test_diebold_mariano_and_clark_west_average_over_symbols_first(case, baseline):
-    results, _, scaled = case
+def test_diebold_mariano_and_clark_west_add_over_symbols_and_take_the_hardest_drift(case, baseline):
+    results, _, newest, _ = case
     for row in results.horizon_verdicts.to_dict("records"):
-        own = scaled[scaled.horizon == row["horizon"]]
-        saved = (own.actual - own[baseline]) ** 2 - (own.actual - own.best) ** 2
-        adjusted = saved + (own.best - own[baseline]) ** 2
-        dm, cw = (t_statistic(d.groupby(own.ts).mean(), row["horizon"]) for d in (saved, adjusted))
+        own, tests = newest[newest.horizon == row["horizon"]], []
+        for name in drifts_of(results) if baseline == "drift" else ["naive"]:
+            saved = (own.actual - own[name]) ** 2 - (own.actual - own.best) ** 2
+            terms = (saved, saved + (own.best - own[name]) ** 2)
+            sums = ((d * own.weight).groupby(own.ts).sum() for d in terms)
+            tests.append([t_statistic(each, row["horizon"]) for each in sums])
+        dm, cw = np.min(tests, axis=0)
         tail = stats.t(own.ts.nunique() - 1).sf
         found = [row[f"{name}_vs_{baseline}"] for name in ("dm", "dm_p", "cw", "cw_p")]
         assert found == pytest.approx([dm, 2 * tail(abs(dm)), cw, tail(cw)], abs=1e-4)
 
 
 def test_rank_ic_is_the_mean_of_spearmans_correlation_across_symbols(case):
-    results, _, scaled = case
+    results, _, scaled, closes = case
+    if closes:  # symbols are compared on their relative changes
+        scaled = scaled.assign(best=scaled.best / scaled.naive, actual=scaled.actual / scaled.naive)
     for row in results.horizon_verdicts.itertuples():
         own = scaled[scaled.horizon == row.horizon]
         best, actual = (
@@ -109,7 +127,8 @@ def test_rank_ic_is_the_mean_of_spearmans_correlation_across_symbols(case):
 def test_each_fold_selects_the_best_on_the_targets_known_at_its_first_bar():
     results = backtest(walks(3, 1_200, seed=4, ar=0.06))
     rows = results.predictions.merge(results.targets[["symbol", "ts", "horizon", "target_ts"]])
-    rows = rows.dropna(subset="actual").eval("loss = (predicted - actual) ** 2")
+    rows = rows.dropna(subset="actual").merge(results.skill_weights)
+    rows = rows.eval("loss = weight * (predicted - actual) ** 2")
 
     def skills(own):
         sums = own.pivot_table("loss", "horizon", "candidate", aggfunc="sum")
@@ -147,7 +166,9 @@ def test_a_pooled_model_that_only_knows_the_panels_drift_is_not_predictive():
     )
     board = results.leaderboard.set_index("candidate")
     assert set(board.index) == {"naive", "drift", "drift(pooled=true)", "ridge"}
-    assert results.horizon_verdicts.dm_vs_drift.min() > 3  # it does beat each symbol's own drift
+    assert board.skill["ridge"] > board.skill["drift"] + 0.01
+    assert board.skill_vs_drift["ridge"] == pytest.approx(0, abs=1e-6)
+    assert not (results.horizon_verdicts.cw_p_vs_drift <= 0.05).any()
     assert results.verdict == "drift only"
     assert results.verdicts.trials[0] == 1
 
@@ -209,7 +230,8 @@ def test_flags_mark_a_winner_at_the_grids_edge_or_with_no_slope(ar, model, edge,
 def test_a_run_with_hindsight_is_never_called_predictive(split, why):
     results = backtest(walks(ar=0.4), split=split)
     assert {results.verdict, *results.horizon_verdicts.verdict} == {"no evidence"}
-    assert why in results.explanation
+    assert why in results.explanation.split(". ")[0]
+    assert results.checks.query("not passed").name.tolist() == ["no_hindsight"]
     assert "not called `predictive`" in results.explanation
     assert results.verdicts.p_vs_drift[0] < 0.01
     assert results.verdicts.selection_skill.isna().all()

@@ -73,14 +73,23 @@ def test_scores_and_leaderboard_follow_from_the_predictions(kind):
 
     pooled = rows.groupby(["candidate", "symbol", "horizon"]).apply(twin).drop(columns="n")
     expected = pooled.groupby("candidate").mean()
+    rows = rows.merge(results.skill_weights).eval("loss = weight * (predicted - actual) ** 2")
+
+    def skill(own, baseline):
+        sums = own.pivot_table("loss", "horizon", "candidate", aggfunc="sum")
+        return (1 - sums.div(sums[baseline], axis=0)).mean()
+
+    expected = expected.assign(skill=skill(rows, "naive"), skill_vs_drift=skill(rows, "drift"))
     board = results.leaderboard.set_index("candidate")
     np.testing.assert_allclose(board.loc[expected.index, expected.columns], expected, 1e-5, 1e-6)
     assert board.index.tolist() == expected.skill.sort_values(ascending=False).index.tolist()
     assert (board.skill["naive"], board.skill_vs_drift["drift"]) == (0, 0)
 
     assert results.folds.complete.tolist() == [True, True, True, False]
-    spread = by_fold.query("fold < 3").groupby(["candidate", "fold"]).skill.mean()
-    spread = spread.groupby("candidate").std()
+    of_folds = rows.groupby("fold").apply(skill, "naive")
+    found = results.fold_scores.pivot(index="fold", columns="candidate", values="skill")
+    np.testing.assert_allclose(found, of_folds, 1e-5, 1e-6)
+    spread = of_folds[:3].std()
     np.testing.assert_allclose(board.skill_std[spread.index], spread, atol=1e-6)
 
 
@@ -99,6 +108,26 @@ def test_drift_is_the_training_rows_mean_change(kind):
     fitted = results.scores.query(f"{where} and part == 'train'").iloc[0]
     assert (fitted.n, fitted.mse) == (len(train), pytest.approx(change.var(ddof=0)))
     assert own.index.get_loc(fold.test_start) - own.index.get_loc(fold.train_end) == 4
+
+
+@pytest.mark.parametrize("horizon", [0, 2])
+def test_the_mean_baselines_are_the_training_rows_mean_level(horizon):
+    frame = walks(2, 300).drop(range(20))
+    results = walkfold.backtest(
+        frame,
+        {"estimator": "ridge", "name": "mean", "pooled": True},
+        target={"kind": "close", "horizons": [horizon]},
+        features={"columns": ["volume"]},
+        split={"train": 200, "test": 100, "min_train": 100},
+    )
+    train = results.targets[results.targets.ts <= results.folds.train_end[0]]
+    rows = results.predictions.query("symbol == 'S1'").groupby("candidate").predicted
+    own = train.query("symbol == 'S1'").target
+    np.testing.assert_allclose(rows.get_group("training_mean"), own.mean(), rtol=1e-6)
+    pooled = rows.get_group("training_mean(pooled=true)")
+    np.testing.assert_allclose(pooled, train.target.mean(), rtol=1e-6)
+    fitted = results.scores.query("symbol == 'S1' and part == 'train'").set_index("candidate")
+    assert fitted.mse["training_mean"] == pytest.approx(own.var(ddof=0))
 
 
 def test_a_split_is_no_loss_where_there_is_an_adjusted_close():
@@ -134,7 +163,7 @@ def test_at_horizon_zero_a_bar_after_a_hole_trains_but_is_not_tested():
     )
     assert results.status == "complete"
     assert set(frame.date) - set(results.predictions.ts) == set(frame.date[[0, 70, 71]])
-    assert results.scores.query("part == 'train'").n.tolist() == [66] * 9
+    assert results.scores.query("part == 'train'").n.tolist() == [66] * 12
 
 
 def test_ranking_by_an_error_puts_the_least_first():

@@ -4,7 +4,7 @@ import pytest
 
 from walkfold.engine.bars import DAY
 from walkfold.ingest.panel import stack
-from walkfold.ingest.quality import inspect
+from walkfold.ingest.quality import doubtful_bars, inspect
 
 
 @pytest.fixture
@@ -32,6 +32,30 @@ def test_each_fault_is_found_once_at_its_bar(make_bars, close):
         "gap": 70,
         "unfinished": 99,
     }
+
+
+@pytest.mark.parametrize("length", [1, 2, 5])
+def test_bad_ticks_in_a_row_are_one_spike(make_bars, close, length):
+    close[20 : 20 + length] *= 1.3
+    bars = make_bars(close=close)
+    assert found(bars) == [("spike", 20)]
+    assert np.flatnonzero(doubtful_bars(bars)).tolist() == list(range(20, 20 + length))
+
+
+def test_every_spike_is_doubtful_though_only_the_latest_are_listed(make_bars, close):
+    close = np.r_[close, close[::-1]].repeat(5)
+    close[10::50] /= 100
+    bars = make_bars(close=close)
+    assert (len(found(bars)), doubtful_bars(bars).sum()) == (10, 20)
+
+
+@pytest.mark.parametrize(("volume", "bars_in_doubt"), [(0, 60), (np.nan, 60), (500, 0)])
+def test_sixty_flat_bars_are_one_finding_unless_they_trade(make_bars, close, volume, bars_in_doubt):
+    close[30:90] = close[29]
+    volumes = np.r_[[9.0] * 30, [volume] * 60, [9.0] * 10]
+    bars = make_bars(close=close, volume=volumes)
+    assert [each for each in found(bars) if each[0] == "flat"] == [("flat", 30)][:bars_in_doubt]
+    assert doubtful_bars(bars).sum() == bars_in_doubt
 
 
 def test_a_split_that_the_adjusted_close_covers_is_no_finding(make_bars, close):

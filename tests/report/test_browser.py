@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from artefacts import ARTEFACTS
 
 import walkfold
 from walkfold.storage.runs import prune
@@ -45,6 +46,14 @@ def charts(page):
 
 def column(page, table, index):
     return page.locator(f"#table-{table} td:nth-child({index})").all_text_contents()
+
+
+def test_a_suspect_run_opens_with_its_failed_check(show):
+    results = ARTEFACTS["20 ticks of ×1.3"].backtest(0)
+    page, [detail] = show(results), results.checks.query("not passed").detail
+    assert page.inner_text("section h2") == "Suspect"
+    assert page.inner_text("#explanation").startswith(detail)
+    assert page.inner_text("#checks .failed") == f"holds_without_findings failed. {detail}"
 
 
 def test_every_section_is_drawn_and_the_controls_redraw_it(project, show):

@@ -72,7 +72,7 @@ def test_outcomes_are_the_holdouts_and_errors_are_the_newest_fits(data_of):
     np.testing.assert_allclose(line["actual"] / line["naive"] - 1, held.actual, atol=1e-6)
     errors = tested.actual - tested.predicted
     np.testing.assert_allclose(line["acf"], acf(errors, nlags=40)[1:], atol=1e-6)
-    by_horizon = [row["skill"] for row in data["skill_by_horizon"]]
+    by_horizon = [row["skill"] for row in data["horizon_verdicts"]]
     assert np.mean(by_horizon) == pytest.approx(
         results.leaderboard.set_index("candidate").skill["ridge"]
     )

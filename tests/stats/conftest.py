@@ -33,8 +33,8 @@ def losses_of():
 def forecasts_of():
     """Forecasts from horizon × symbol × time arrays, of which `present` marks the rows."""
 
-    def build(horizons, predicted, actual, drift=0.0, present=None):
-        arrays = np.broadcast_arrays(predicted, actual, drift)
+    def build(horizons, predicted, actual, present=None):
+        arrays = np.broadcast_arrays(predicted, actual)
         present = np.ones(arrays[0].shape[1:], dtype=bool) if present is None else present
         rows = (np.ascontiguousarray(each[:, present], dtype=float) for each in arrays)
         return Forecasts(*np.nonzero(present), horizons, *rows)

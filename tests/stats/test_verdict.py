@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from walkfold.engine.stats.verdict import judge
+from walkfold.engine.stats.verdict import Check, checked, judge
 
 N = 960
 NAIVE = 10 + np.random.default_rng(0).random(N)
@@ -126,15 +126,42 @@ def test_without_a_model_the_baselines_are_still_compared(losses_of, gain, label
     assert verdict.sentence.startswith("No model finished")
 
 
-def test_a_lower_ranked_candidate_that_wins_one_horizon_is_named(losses_of):
+def test_a_lower_ranked_candidate_that_wins_one_horizon_earns_the_verdict(losses_of):
     both = [NAIVE, NAIVE]
     losses = losses_of(
-        (1, 5), naive=both, drift=both, zero=both, bold=[saving(1, 1), saving(-3, 2)]
+        (1, 5), naive=both, drift=both, zero=both, bold=[saving(1.05, 1), saving(-3, 2)]
     )
     verdict = judge(losses, "zero", "naive", ("drift",))
-    assert verdict.verdict == "no evidence"
-    assert [each.challenger for each in verdict.by_horizon] == ["bold", None]
-    assert "bold, does beat both baselines at horizon 1" in verdict.sentence
+    assert verdict == judge(losses, "bold", "naive", ("drift",))
+    assert (verdict.verdict, verdict.candidate) == ("predictive", "bold")
+    assert "bold beats both naive and drift: its skill is +9.98%" in verdict.sentence
+
+
+@pytest.fixture
+def each_wins_a_horizon(losses_of):
+    both, wins = [NAIVE, NAIVE], [saving(1, 1), saving(-3, 2)]
+    losses = losses_of((1, 5), naive=both, drift=both, short=wins, long=wins[::-1])
+    return judge(losses, "short", "naive", ("drift",))
+
+
+def test_a_horizon_that_another_candidate_earns_names_it(each_wins_a_horizon):
+    first, second = each_wins_a_horizon.by_horizon
+    assert (first.challenger, second.challenger, second.verdict) == (None, "long", "predictive")
+    assert "But long beats both" in second.sentence
+
+
+def test_a_failed_check_comes_first_and_a_doubted_horizon_falls_alone(each_wins_a_horizon):
+    failed = checked(each_wins_a_horizon, [Check("a", True, "Fine."), Check("b", False, "Bad.")])
+    assert {failed.verdict, *(each.verdict for each in failed.by_horizon)} == {"suspect"}
+    assert failed.sentence.startswith("Bad. So it is not called `predictive`.")
+    doubted = checked(each_wins_a_horizon, [Check("a", True, "Fine.", doubted=(5,))])
+    assert [each.verdict for each in doubted.by_horizon] == ["predictive", "suspect"]
+    assert doubted.sentence.endswith("It is predictive at horizon 1.")
+
+
+def test_drift_is_not_said_to_beat_naive_if_its_skill_is_negative(losses_of):
+    losses = losses_of((1, 2), naive=[NAIVE, NAIVE], drift=[saving(1, 1), saving(-3, 2)])
+    assert judge(losses, None, "naive", ("drift",)).verdict == "no evidence"
 
 
 def test_the_statistics_import_no_heavy_library():
