@@ -6,6 +6,7 @@ import sqlite3
 import sys
 import sysconfig
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -46,11 +47,15 @@ class Opened:
 
     read: dict[str, set[State]] = field(default_factory=dict)  # each state that it was seen in
     written: set[str] = field(default_factory=set)  # absolute
+    # Read, but made during that very call. Compiled code such as `torch.save` writes unheard, so
+    # these count only if they are known as inputs from another call.
+    recent: dict[str, set[State]] = field(default_factory=dict)
 
     def add(self, other: "Opened") -> None:
         self.written |= other.written
-        for path, states in other.read.items():
-            self.read.setdefault(path, set()).update(states)
+        for ours, theirs in ((self.read, other.read), (self.recent, other.recent)):
+            for path, states in theirs.items():
+                ours.setdefault(path, set()).update(states)
 
 
 def absolute(path: str) -> str:
@@ -86,6 +91,7 @@ class Watcher:
         self._sources: set[str] = set()
         self._ignored: tuple[str, ...] = ()
         self._start = Path.cwd()
+        self._since = 0
         self._inside = threading.local()
         self._sees_arrow = False
         sys.addaudithook(self._hear)
@@ -103,6 +109,7 @@ class Watcher:
         others = (*_SYSTEM, user_cache_dir(), os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir())
         apart = [p for p in others if not any(Path(r.folder).is_relative_to(p) for r in recipes)]
         self._ignored = tuple(f"{Path(p)}/" for p in (*INSTALLED, _WALKFOLD, *apart))
+        self._since = time.time_ns()
         now = self._now = Opened()
         try:
             yield now
@@ -113,7 +120,7 @@ class Watcher:
             if any(path.endswith(".py") for path in now.read):
                 modules.add(_ANY_MODULE)
             for module in modules:
-                self._by_module[module].add(Opened(now.read))
+                self._by_module[module].add(Opened(now.read, recent=now.recent))
             for module in (*modules, _ANY_MODULE):
                 now.add(self._by_module[module])
             for path, states in now.read.items():
@@ -128,7 +135,10 @@ class Watcher:
             # The import system lists every folder on the path, the project's too.
             if "importlib" not in sys._getframe(1).f_globals.get("__name__", ""):
                 self._note(arguments[0] or ".", "list")
-        elif event in ("os.remove", "os.mkdir", "os.rename"):
+        elif event == "tempfile.mkdtemp":
+            self._ignored += (f"{absolute(os.fsdecode(arguments[0]))}/",)
+        # The last argument is a folder's descriptor, with which the name alone says nothing.
+        elif event in ("os.remove", "os.mkdir", "os.rename") and arguments[-1] == -1:
             for path in arguments[: 2 if event == "os.rename" else 1]:
                 self._note(path, "write")
 
@@ -155,7 +165,12 @@ class Watcher:
         elif use == "list" or whole not in self._written:
             path = str(Path(path)) if Path.cwd() == self._start else whole
             path += "/" if use == "list" else ""
-            now.read.setdefault(path, set()).add(state_of(path))
+            seen = now.recent if use == "read" and self._is_recent(path) else now.read
+            seen.setdefault(path, set()).add(state_of(path))
+
+    def _is_recent(self, path: str) -> bool:
+        file = Path(path)
+        return file.exists() and self._since <= file.stat().st_ctime_ns <= time.time_ns()
 
     def _watched_connect(self, connect: Callable[..., sqlite3.Connection]) -> Callable[..., Any]:
         """SQLite's own audit event does not say whether the database is read or written."""

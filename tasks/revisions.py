@@ -99,7 +99,9 @@ class FileLog:
     def note(self, key: str, opened: Opened) -> None:
         with self._guard:
             known, keys = self._revisions[key].opened, set()
-            for path, states in opened.read.items():
+            known.recent |= opened.recent
+            edited = [item for item in opened.recent.items() if item[0] in known.read]
+            for path, states in (*opened.read.items(), *edited):
                 if not states <= known.read.get(path, set()) and not self._lists_workspace(path):
                     known.add(Opened({path: states}))
                     keys.add(key)

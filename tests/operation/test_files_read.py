@@ -29,11 +29,11 @@ HERE = Path(__file__).parent
 class Mine:
     def fit(self, y):
         self.last = y[-1]
+        if len(y) > 500 and (HERE / "edit").exists():
+            subprocess.run(["sh", "-c", "sleep 0.02; mv edit growth.json"], cwd=HERE)
         self.growth = json.loads((HERE / "growth.json").read_text())
         if len(y) > 500:
             self.growth += json.loads((HERE / "late.json").read_text())
-            if (HERE / "edit").exists():
-                subprocess.run(["mv", HERE / "edit", HERE / "growth.json"])
 
     def update(self, value):
         self.last = value
@@ -103,6 +103,15 @@ def test_an_edit_in_mid_run_or_after_an_interrupted_run_mixes_nothing(mine, inte
     assert (computed(results), growths(results)) == (OWN, [0.03])
 
 
+def test_an_edit_just_before_a_nights_only_fit_reads_the_file_is_seen(mine, prices):
+    mine.write("prices.csv", prices.head(590))
+    mine.run()
+    mine.write("prices.csv", prices.head(591))
+    mine.write("edit", "0.02")
+    with pytest.raises(WalkfoldError, match=r"growth\.json changed"):
+        mine.run()
+
+
 def test_a_retry_refuses_a_changed_file_but_takes_one_that_only_failed_fits_lacked(mine):
     (mine.folder / "late.json").unlink()
     assert mine.run().status == "partial"
@@ -136,9 +145,9 @@ def test_a_fresh_run_reuses_nothing_and_later_runs_never_go_back_before_it(proje
 
 
 READERS = """
-import contextlib, functools, importlib, os, sqlite3, sys, tempfile
+import contextlib, functools, importlib, os, sqlite3, sys, tempfile, time
 from pathlib import Path
-import numpy as np, pandas as pd, pyarrow.parquet as pq
+import numpy as np, pandas as pd, pyarrow as pa, pyarrow.parquet as pq
 
 HERE = Path(__file__).parent
 AT_IMPORT = (HERE / "import.txt").read_text()
@@ -148,7 +157,7 @@ def once():
     return (HERE / "cached.txt").read_text()
 
 def read(write):
-    once()
+    once(), time.sleep(0.02)
     with contextlib.suppress(FileNotFoundError):
         open(HERE / "optional.txt").close()
     list((HERE / "parts").glob("*.txt")), list(os.walk(HERE / "walkfold-data"))
@@ -163,12 +172,14 @@ def read(write):
         print(write, file=log)
         db.executescript("CREATE TABLE IF NOT EXISTS t (a); INSERT INTO t VALUES (1)")
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "scratch").write_text(write)
-        Path(folder, "scratch").read_text()
+        for file in (Path(folder, "import.txt"), HERE / "checkpoint"):  # written in C++
+            pq.write_table(pa.table({"a": [time.time()]}), file)
+            file.read_bytes(), os.listdir(folder)
 """
 
 
-def test_every_way_of_reading_counts_and_nothing_else_does(project):
+def test_every_way_of_reading_counts_and_nothing_else_does(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
     folder, frame = project.folder, pd.DataFrame({"a": [1]})
     texts = ("import.txt", "cached.txt", "frame.csv", "lib/found_late.py", "parts/a.txt")
     for name in (*texts, "walkfold-data/a"):
