@@ -18,7 +18,8 @@ DAY = 86_400 * SECOND
 
 # A long hole is more than this time, and more than this many of the usual steps between bars.
 _HOLE_TIME, _HOLE_STEPS = 30 * DAY, 5
-_RECENT_STEPS = 9
+_FEWEST_STEPS, _RECENT_STEPS = 3, 9
+_SLOW_BARS = np.array([1, 2, 3, 6, 12]) * 30.44 * DAY
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def is_long_hole(ts: Ints, offsets: Ints, rows: Ints, until: Ints) -> Bools:
     """Whether the time from each of the bars `rows` to its `until` would be a long hole.
 
     The usual step is the median of the symbol's last few up to that bar, so no later bar changes
-    the answer. At a symbol's first bar it is a quarter, which lets yearly bars pass.
+    the answer. Until there are enough, only the steps of monthly to yearly bars pass.
     """
     waited = until - ts[rows]
     long: Bools = waited > _HOLE_TIME
@@ -118,8 +119,10 @@ def is_long_hole(ts: Ints, offsets: Ints, rows: Ints, until: Ints) -> Bools:
     steps = -np.diff(ts.take(rows[:, None] - back, mode="clip"))
     steps[back[:-1] >= counts[:, None]] = np.iinfo(np.int64).max
     steps.sort()
-    usual = np.where(counts > 0, steps[np.arange(len(rows)), (counts - 1) // 2], 91 * DAY)
-    long[np.flatnonzero(long)] = waited[long] > _HOLE_STEPS * usual
+    usual = steps[np.arange(len(rows)), (counts - 1) // 2]
+    odd = np.abs(waited[long, None] - _SLOW_BARS).min(axis=1) > 5 * DAY
+    unusual = np.where(counts < _FEWEST_STEPS, odd, waited[long] / _HOLE_STEPS > usual)
+    long[np.flatnonzero(long)] = unusual
     return long
 
 

@@ -8,21 +8,27 @@ SELECT
         ELSE ln(forward_close / close)
     END AS target
 FROM (
-    SELECT *, lead(ts, horizon) OVER own AS target_ts, lead(close, horizon) OVER own AS forward_close
+    SELECT
+        *,
+        CASE WHEN later_ts < coalesce(next_hole, 'infinity') THEN later_ts END AS target_ts,
+        CASE WHEN target_ts IS NOT NULL THEN later_close END AS forward_close
     FROM (
         SELECT
-            run_id, symbol, kind, stretch, ts, nullif(close, 'nan') AS close,
-            unnest(horizons) AS horizon
+            *,
+            lead(ts, horizon) OVER own AS later_ts,
+            lead(close, horizon) OVER own AS later_close,
+            lead(hole IGNORE NULLS) OVER own AS next_hole
         FROM (
-            -- A NULL close is no bar: it marks a long hole, which no target crosses.
-            SELECT *, count(*) FILTER (close IS NULL) OVER so_far AS stretch
+            -- A NULL among the stored closes is no bar: it marks a long hole.
+            SELECT
+                run_id, symbol, kind, ts, nullif(stored, 'nan') AS close,
+                CASE WHEN stored IS NULL THEN ts END AS hole, unnest(horizons) AS horizon
             FROM (
-                SELECT run_id, symbol, kind, horizons, unnest(ts) AS ts, unnest(close) AS close
+                SELECT run_id, symbol, kind, horizons, unnest(ts) AS ts, unnest(close) AS stored
                 FROM _series
             )
-            WINDOW so_far AS (PARTITION BY run_id, symbol ORDER BY ts ROWS UNBOUNDED PRECEDING)
-        ) AS marked
-        WHERE marked.close IS NOT NULL
+        )
+        WINDOW own AS (PARTITION BY run_id, symbol, horizon ORDER BY ts)
     )
-    WINDOW own AS (PARTITION BY run_id, symbol, horizon, stretch ORDER BY ts)
+    WHERE hole IS NULL
 );

@@ -31,6 +31,10 @@ def test_a_hole_is_long_by_the_calendar_and_by_the_bar_size(freq, short, long):
     assert stretches(frame.drop(range(20, 20 + long))) == [0, 20, 40]
 
 
+def test_lone_bars_before_a_listing_are_cut_off():
+    assert stretches(walks(1, 500).drop([*range(1, 300), *range(301, 400)])) == [0, 1, 2, 102]
+
+
 def test_later_bars_change_no_earlier_hole():
     rng = np.random.default_rng(0)
     steps = rng.choice([1, 1, 3, 9, 40, 200], 80).cumsum()
