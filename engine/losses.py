@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from walkfold.engine.arrays import Floats, Ints, Singles
+from walkfold.engine.arrays import Bools, Floats, Ints, Singles
 from walkfold.engine.folds import Fold
 from walkfold.engine.jit import kernel
 from walkfold.engine.stats.skill import symbol_weights
 from walkfold.engine.truth import Truth
 
 
-def fold_weights(truth: Truth) -> Floats:
-    """Symbol × horizon. They follow from this fold alone, so its files outlast the night."""
+def fold_weights(truth: Truth) -> tuple[Floats, Bools]:
+    """As `symbol_weights`. They follow from this fold alone, so its files outlast the night."""
     fold, sums = truth.fold, truth.sums()
     train_mse = truth.train_change_sst / truth.train_n.clip(1) + truth.drift**2
     # From a fixed origin the training rows know the first step alone.

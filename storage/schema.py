@@ -99,7 +99,7 @@ DETAIL = {
         "int fold", "text symbol candidate weight_kind", "float[] change weights"
     ),
     "losses": schema_of("text candidate", "time[] ts", "double[] loss"),
-    "skill_weights": schema_of("int fold", "text symbol", "int[] horizons", "double[] weight"),
+    "skill_weights": schema_of("int fold", "text symbol", "int[] horizons wild", "double[] weight"),
     "equity": schema_of("time ts", "double strategy strategy_before_costs buy_and_hold"),
 }
 

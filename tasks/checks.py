@@ -3,21 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import comb
 
 import numpy as np
 
 from walkfold.engine.arrays import Bools, Ints
 from walkfold.engine.bars import PRICES
+from walkfold.engine.candidates import NAIVE
 from walkfold.engine.spec import Experiment
 from walkfold.engine.stats.hindsight import lead_on_prices, pattern_lag, wanders
 from walkfold.engine.stats.verdict import POSITIVE, STRONGEST_FIRST, Check, Verdict
 from walkfold.ingest.quality import doubtful_bars
+from walkfold.storage.catalog import sql
 from walkfold.tasks.history import History
 
 # A correlation of 0.45 between forecast and return. Markets give a few percent at the most.
 MOST_SKILL = 0.2
 # Forecasters and users' features state no window, so every row counts as reading this many bars.
 LEAST_WINDOW = 22
+# The chance below which wild moves are one-sided: four of four are.
+ONE_SIDED = 0.1
 
 
 @dataclass(eq=False)
@@ -124,13 +129,12 @@ def _touched(case: Case) -> Bools:
     """Horizon × bar: the rows with a doubtful bar in their features' window or their target."""
     study = case.history.splitting.study
     panel, bars = study.panel, study.panel.bars
-    if not case.target_is_price:  # its leaps and its negative values are no faults
-        others = {name: values for name, values in bars.numbers.items() if name != panel.column}
-        doubtful = doubtful_bars(replace(bars, numbers=others))
-    else:
-        doubtful = doubtful_bars(bars)
-        if panel.column != "close":
-            doubtful |= doubtful_bars(replace(bars, numbers={"close": panel.series}))
+    # The prices as the run saw them. In a target that is none, leaps and negatives are no faults.
+    ignored = ("adj_close",) if case.target_is_price else ("adj_close", panel.column)
+    numbers = {name: values for name, values in bars.numbers.items() if name not in ignored}
+    doubtful = doubtful_bars(replace(bars, numbers=numbers))
+    if case.target_is_price and panel.column != "close":
+        doubtful |= doubtful_bars(replace(bars, numbers={"close": panel.series}))
     window = max([LEAST_WINDOW, *(f.window for design in study.designs for f in design.features)])
     row = np.arange(len(bars))
     first, last = bars.offsets[:-1][bars.owner], bars.offsets[1:][bars.owner] - 1
@@ -141,10 +145,39 @@ def _touched(case: Case) -> Bools:
     )
 
 
+def _wild_moves_agree(case: Case) -> Check | None:
+    """The skill weighs them down. If they are real and one-sided, that moves the mean."""
+    verdict, history = case.verdict, case.history
+    named = [verdict.candidate] if verdict.candidate else []
+    baselines = [c.id for c in history.candidates if c.baseline]
+    predictive = verdict.verdict == "predictive"
+    with history.record.catalog() as catalog:
+        if not catalog.rows("FROM skill_weights WHERE wild LIMIT 1"):
+            return None
+        pairs = catalog.rows(
+            sql("wild_moves"),
+            horizon=verdict.horizon,
+            winners=named if predictive else named + baselines,
+            losers=baselines if predictive else [NAIVE],
+        )
+    name = "wild_moves_agree"
+    for pair in pairs:
+        n, lost = pair["moves"], pair["lost"]
+        if sum(comb(n, k) for k in range(lost, n + 1)) / 2**n < ONE_SIDED:
+            detail = (
+                f"The result may rest on wild moves counting for little: {pair['winner']} does "
+                f"worse than {pair['loser']} in {lost:,} of the {n:,} symbols' folds that have "
+                "one. See `skill_weights`, and correct the moves that are not real."
+            )
+            return Check(name, False, detail)
+    return Check(name, True, "The wild moves, which count for little, do not lean against it.")
+
+
 # The first that fails opens the explanation, so a cause comes before its symptoms.
 CHECKS: tuple[Callable[[Case], Check | None], ...] = (
     _no_hindsight,
     _target_known_in_time,
     _holds_without_findings,
+    _wild_moves_agree,
     _plausible_skill,
 )

@@ -61,13 +61,14 @@ def points_of(clock: Clock, rows: Ints, bars_per_point: int) -> tuple[Ints, Ints
 def put_losses(
     record: Record, part: str, planner: Planner, truth: Truth, slots: Sequence[Slot]
 ) -> None:
-    fold, weights = truth.fold, fold_weights(truth)
+    fold, (weights, wild) = truth.fold, fold_weights(truth)
     symbols = planner.splitting.study.panel.bars.symbols
     by_symbol = {
         "fold": np.full(len(symbols), fold.number),
         "symbol": columns.coded(symbols, np.arange(len(symbols))),
         "horizons": np.tile(fold.horizons, (len(symbols), 1)),
         "weight": weights,
+        "wild": wild.astype(np.int64),
     }
     record.put(f"skill_weights-{part}", columns.table(schema.DETAIL["skill_weights"], by_symbol))
     point, times = points_of(planner.splitting.clock, truth.rows, planner.bars_per_point)

@@ -57,6 +57,14 @@ def with_ticks(seed, factor=1.3, each=5, length=1, ar=0.0):
     return frame
 
 
+def lottery(seed, chance=0.0005):
+    """Fair games that lose a little every day, and quadruple once in eight years."""
+    rng = np.random.default_rng(seed)
+    shape = (30, len(DAYS))
+    returns = rng.normal(0, 0.02, shape) + 3 * ((rng.random(shape) < chance) - chance)
+    return panel(DAYS, close=100 * np.cumprod(1 + returns, axis=1))
+
+
 def pooled_noise_p_value(seed):
     results = Null(lambda seed: walks(30, 750, seed), models=POOLED).backtest(seed)
     return results.horizon_verdicts.cw_p_vs_drift[0]
@@ -90,6 +98,9 @@ ARTEFACTS = {
     "20 ticks of ×1.3": Null(with_ticks, YEARLY, POOLED),
     "20 ticks of ×1.3, three bars each": Null(
         lambda seed: with_ticks(seed, length=3), YEARLY | {"target": {"horizons": [1, 5]}}, POOLED
+    ),
+    "rare jumps up, paid for by a drift down": Null(
+        lottery, {"split": {"train": 400, "test": 100}}, POOLED
     ),
     "6 closes a symbol divided by 100": Null(lambda seed: with_ticks(seed, 0.01, 6), YEARLY),
 }

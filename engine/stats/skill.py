@@ -7,7 +7,7 @@ The sums run over test rows. A row's weight is that of its symbol, fold and hori
 
 import numpy as np
 
-from walkfold.engine.arrays import Floats, Ints
+from walkfold.engine.arrays import Bools, Floats, Ints
 
 # Test rows are wild if their squared changes add up to ten times what training led one to expect,
 # and to that of a thousand ordinary rows at the least.
@@ -15,23 +15,25 @@ WILD_FACTOR = 10
 WILD_ROWS = 1_000
 
 
-def symbol_weights(train_mse: Floats, test_sse: Floats, test_n: Floats, unit: Floats) -> Floats:
-    """Symbol × horizon, from naive's errors in one fold. `unit` makes those relative.
+def symbol_weights(
+    train_mse: Floats, test_sse: Floats, test_n: Floats, unit: Floats
+) -> tuple[Floats, Bools]:
+    """Symbol × horizon: weights, and which test rows are wild. `unit` makes errors relative.
 
     A symbol that moves more than the median one is scaled down to it, and a calmer one is left as
-    it is. The scale comes from training rows: one that followed the test rows would shrink the
-    large moves alone, and so reward a forecast of the median. Only wild test rows overrule it.
+    it is. The scale is naive's error on the fold's training rows: one that followed the test rows
+    would shrink the large moves alone, and so reward a forecast of the median. Only wild test rows
+    overrule it.
     """
     if len(train_mse) == 1:
-        return np.ones_like(train_mse)
+        return np.ones_like(train_mse), np.zeros(train_mse.shape, dtype=bool)
     scale, test_sse = train_mse / unit, test_sse / unit
     moving = [own[own > 0] for own in scale.T]
     # The lower median, so that of two symbols the wild one does not set the scale.
     median = np.array([np.quantile(own, 0.5, method="lower") if len(own) else 1 for own in moving])
     scale = np.maximum(scale, median)
     wild = test_sse > scale * np.maximum(WILD_FACTOR * test_n, WILD_ROWS)
-    weights: Floats = median / np.where(wild, test_sse / test_n.clip(1), scale) / unit
-    return weights
+    return median / np.where(wild, test_sse / test_n.clip(1), scale) / unit, wild
 
 
 def skill(loss: Floats, baseline: Floats, fixed_origin: bool = False) -> Floats:

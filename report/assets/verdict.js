@@ -3,7 +3,6 @@
 const MEANINGS = {
   predictive: "A model beats every trivial forecast by more than the luck of the search.",
   "drift only": "Something beats “no change”, but no model is shown to add to the training rows' average.",
-  suspect: "A test passes, but a check fails. Do not act on this result until you know why.",
   "no evidence": "This run does not show that any model beats the trivial forecasts.",
 };
 
@@ -46,7 +45,9 @@ function showVerdict() {
   const parent = document.getElementById("verdict");
   add(document.querySelector("nav"), "a", { href: "#" }, "Verdict");
   document.getElementById("about").append(about(DATA));
-  parent.querySelector("h2").after(el("p", { className: "meaning" }, MEANINGS[DATA.verdict.verdict]));
+  const meaning = el("p", { className: "meaning" }, MEANINGS[DATA.verdict.verdict]);
+  // A failed check opens the explanation, and nothing comes before it.
+  if (DATA.checks.every((row) => row.passed)) parent.querySelector("h2").after(meaning);
   flags(parent, DATA);
   if (BEST) figures(parent, DATA);
   if (DATA.checks.length) {

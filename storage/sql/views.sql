@@ -74,7 +74,9 @@ FROM (
 WHERE CASE WHEN train THEN train_n > 0 ELSE n > 0 END;
 
 CREATE VIEW skill_weights AS
-SELECT run_id, symbol, fold, unnest(horizons) AS horizon, unnest(weight) AS weight
+SELECT
+    run_id, symbol, fold, unnest(horizons) AS horizon, unnest(weight) AS weight,
+    unnest(wild) = 1 AS wild
 FROM _skill_weights;
 
 -- A cell's forecasts are one list, horizon by horizon, of changes over the naive forecast.

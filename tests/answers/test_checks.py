@@ -58,6 +58,20 @@ def test_closes_divided_by_a_hundred_are_never_drift():
     assert outcomes == {"suspect", "no evidence"}
 
 
+def test_weighing_down_real_jumps_makes_no_drift():
+    runs = [
+        ARTEFACTS["rare jumps up, paid for by a drift down"].backtest(seed) for seed in range(6)
+    ]
+    assert {results.verdict for results in runs} == {"suspect", "no evidence"}
+    assert ["wild_moves_agree"] in [failed(results) for results in runs]
+
+
+def test_a_signal_outlives_one_wild_symbol():
+    frame = walks(8, 1_000, ar=0.3)
+    frame.loc[[500, 800], PRICES] *= 100
+    assert walkfold.backtest(frame).verdict == "predictive"
+
+
 def test_rows_that_touch_a_tick_are_counted_and_still_scored():
     frame = walks(4, 1_000, ar=0.35)
     frame.loc[700, PRICES] *= 1.1
