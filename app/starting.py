@@ -7,17 +7,24 @@ from pathlib import Path
 
 from walkfold.console import say
 from walkfold.engine.errors import WalkfoldError
+from walkfold.engine.lengths import to_ts
 from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.read import read
+from walkfold.ingest.screening import screen
 from walkfold.ingest.sources import fetch
 from walkfold.ingest.starter import starter
+from walkfold.storage.runs import now
 
 
 def write_starter(
     sources: Sequence[str], name: str | None, output: Path | None, options: ReadOptions
 ) -> None:
     documents = [document for source in sources for document in fetch(source, Path.cwd())]
-    bars = read(documents, options).bars
+    reading = screen(read(documents, options), None, to_ts(now()))
+    if reading.undelivered:
+        causes = "; ".join(f"{symbol}: {cause}" for symbol, cause in reading.undelivered.items())
+        raise WalkfoldError(f"No bars came for {causes}. Check the symbols, or try later.")
+    bars = reading.bars
     stem = Path(documents[0].name).name.partition(".")[0] if len(documents) == 1 else "prices"
     name = name or (output and output.stem) or stem or "prices"
     output = output or Path(re.sub(r"[^\w-]+", "_", name).strip("_-") or "prices").with_suffix(

@@ -12,7 +12,8 @@ from walkfold.engine.errors import WalkfoldError, suggest
 from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.dates import UNKNOWN, parse_clock, reads_as_date
 from walkfold.ingest.numbers import holds_numbers, reads_as_number, sample_of
-from walkfold.ingest.synonyms import ROLES, is_ticker, meaning_of, qualified, role_of
+from walkfold.ingest.partitions import with_partition_columns
+from walkfold.ingest.synonyms import ROLES, is_ticker, meaning_of, price_in, qualified, role_of
 from walkfold.ingest.table import Header, Table
 
 _INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__|index|level_0")
@@ -42,13 +43,16 @@ class Roles:
     assumed: bool = False
 
 
-def name_columns(table: Table, options: ReadOptions) -> tuple[Table, Roles]:
+def name_columns(
+    table: Table, options: ReadOptions, partitions: dict[str, str]
+) -> tuple[Table, Roles]:
     """The table under the names that the user gave, and its columns' roles."""
     stated: dict[str, str] = {}
     if isinstance(options.columns, Mapping):
         stated = _by_role(options.columns)
     elif options.columns:
         table = _renamed(table, options.columns)
+    table = with_partition_columns(table, partitions, stated.values())
     table = _with_date_parts_joined(table)
     chosen = {
         role: _find(table, header)
@@ -209,7 +213,8 @@ def _by_place(table: Table, free: list[int]) -> Series:
     if len(numeric) in (0, 2, 3):
         raise WalkfoldError(
             f"{table.name} has no header, and its {len(numeric)} columns of numbers are neither a "
-            "close nor open, high, low and close. Name them, as in --columns date,close,volume."
+            "close nor open, high, low and close. Name each column in order with --columns, or "
+            "give the close's number, as in --columns close=N (`columns` in [data])."
         )
     names = ("close",) if len(numeric) == 1 else (*PRICES, "volume")
     fields = dict(zip(names, numeric, strict=False))
@@ -269,8 +274,10 @@ def _by_name(
     # A lone letter is a field only beside its fellows: V may as well be a voltage.
     letters = {table.title(index).casefold() for index in free} >= {"o", "c"}
     usable = [index for index in free if letters or len(table.title(index)) > 1]
-    for role in FIELDS:
-        if role not in stated and (index := _field(table, role, usable)) is not None:
+    # The close comes first, as its fellows share its other word: BidClose, BidOpen.
+    for role in ("close", *(role for role in FIELDS if role != "close")):
+        close = price_in(table.title(fields["close"])) if "close" in fields else None
+        if role not in stated and (index := _field(table, role, usable, close)) is not None:
             fields[role] = index
     others = [index for index in free if index not in fields.values()]
     numeric = [
@@ -279,9 +286,12 @@ def _by_name(
     if "close" not in fields and "close" not in stated:
         if "adj_close" in fields:
             fields["close"] = fields["adj_close"]
-        elif len(fields.keys() & PRICES) > 1:
+        elif len(fields.keys() & PRICES) + sum(_is_price(table.title(i)) for i in numeric) > 1:
             titles = ", ".join(table.title(index) for index in free)
-            raise WalkfoldError(f"{table.name} has prices but no close among: {titles}. {CURE}")
+            raise WalkfoldError(
+                f"{table.name} has prices but no close among: {titles}. Name the close, as in "
+                f"--columns close=HEADER (`columns` in [data]), or say close={_NONE} for none."
+            )
         elif len(numeric) == 1 and not fields:
             fields["close"] = numeric[0]
             others.remove(numeric[0])
@@ -290,12 +300,24 @@ def _by_name(
     return Series(symbol, fields, others)
 
 
-def _field(table: Table, role: str, among: list[int]) -> int | None:
+def _is_price(title: str) -> bool:
+    return bool(price_in(title) or re.fullmatch(r"(?i)(?:bid|ask|offer|mid)[ _]?(?:price)?", title))
+
+
+def _field(table: Table, role: str, among: list[int], close: tuple[str, str] | None) -> int | None:
+    """`close` is the field and the other word of the close's header, if that has two."""
     if ranked := _ranked(table, role, among):
         best = meaning_of(table.title(ranked[0]))
         rivals = [index for index in ranked if meaning_of(table.title(index)) == best]
     else:
         rivals = [i for i in among if (qualified(table.title(i)) or (None,))[0] == role]
+        priced = {
+            i: pair[1] for i in among if (pair := price_in(table.title(i))) and pair[0] == role
+        }
+        if close:
+            rivals = [i for i, word in priced.items() if word.lower() == close[1].lower()] or rivals
+        elif role == "close" and not rivals and not _ranked(table, "adj_close", among):
+            rivals = [i for i in priced if holds_numbers(table.columns[i])]
     # Volumes come in the asset first, and then in the currency that prices it.
     if role != "volume" and any(
         not table.columns[i].equals(table.columns[rivals[0]]) for i in rivals[1:]

@@ -7,49 +7,46 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from io import BytesIO
 from typing import IO, Any
 
 import chardet
+import numpy as np
 import pyarrow as pa
 
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.delimited import read_delimited
-from walkfold.ingest.document import Document, check_size, is_data_file, stem_of
+from walkfold.ingest.document import Document, check_size, is_data_file
+from walkfold.ingest.naming import named_in_archive
 from walkfold.ingest.records import read_json
+from walkfold.ingest.synonyms import role_of
 from walkfold.ingest.table import Table
 from walkfold.ingest.typed import read_arrow, read_pandas
 
 _MAX_DEPTH = 3
+_SAMPLE_BYTES = 4096
 _STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-# Given every code page, the detector takes a few accents among digits for an exotic script.
-_ENCODINGS = [
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "cp1252",
-    "gb18030",
-]
+# UTF-16 as a whole, or else a word with letters beyond ASCII.
+_WORD = re.compile(rb"(?s)\A.*\0.*|[A-Za-z]*[\x80-\xff][A-z\x80-\xff]*")
 _DAMAGE = (
     *(EOFError, OSError, NotImplementedError, ValueError),
     *(zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException),
 )
 
 
-def tables_of(document: Document, options: ReadOptions) -> list[tuple[str, Table]]:
-    """Each table, with the symbol that it has unless it names one."""
+def tables_of(document: Document, options: ReadOptions) -> list[tuple[Document, Table]]:
+    """Each table, with what its container says of it, as a document without content."""
     if not isinstance(document.content, bytes):
-        return [(document.stem, read_pandas(document.name, document.content))]
+        return [(document, read_pandas(document.name, document.content))]
     try:
-        return list(_open(document.name, document.stem, document.content, options, 0))
+        found = _open(document, document.content, options, 0)
+        return [(replace(each, name=table.name, content=None), table) for each, table in found]
     except _DAMAGE as error:
         raise WalkfoldError(
             f"{document.name} is truncated or damaged ({error}). Download or save it again."
@@ -57,28 +54,31 @@ def tables_of(document: Document, options: ReadOptions) -> list[tuple[str, Table
 
 
 def _open(
-    name: str, stem: str, content: bytes, options: ReadOptions, depth: int
-) -> Iterator[tuple[str, Table]]:
+    document: Document, content: bytes, options: ReadOptions, depth: int
+) -> Iterator[tuple[Document, Table]]:
+    name = document.name
     if depth > _MAX_DEPTH:
         raise WalkfoldError(f"{name} is packed more than {_MAX_DEPTH} times over. Unpack it.")
     if opener := next((how for magic, how in _STREAMS.items() if content.startswith(magic)), None):
-        yield from _open(name, stem, _unpack(name, opener(BytesIO(content))), options, depth + 1)
+        yield from _open(document, _unpack(name, opener(BytesIO(content))), options, depth + 1)
     elif content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        yield from _open_zip(name, stem, content, options, depth)
+        yield from _open_zip(document, content, options, depth)
+    elif content.startswith(b"ustar", 257):
+        raise WalkfoldError(f"{name} is a tar archive. Unpack it, and name its folder.")
     elif content.startswith(b"\xd0\xcf\x11\xe0"):
-        yield stem, _workbook(name, content, options)
+        yield document, _workbook(name, content, options)
     elif content.startswith(b"PAR1"):
         from pyarrow.parquet import ParquetFile
 
         file = ParquetFile(pa.BufferReader(content))
         check_size(name, 8 * file.metadata.num_rows * file.metadata.num_columns, unpacked=True)
-        yield stem, read_arrow(name, file.read())
+        yield document, read_arrow(name, file.read())
     elif content.startswith(b"ARROW1"):
         arrow = pa.ipc.open_file(pa.BufferReader(content)).read_all()
         arrow.validate(full=True)
-        yield stem, read_arrow(name, arrow)
+        yield document, read_arrow(name, arrow)
     else:
-        yield from _open_text(name, stem, content, options)
+        yield from _open_text(document, content, options)
 
 
 def _unpack(name: str, stream: IO[bytes]) -> bytes:
@@ -91,13 +91,14 @@ def _unpack(name: str, stream: IO[bytes]) -> bytes:
 
 
 def _open_zip(
-    name: str, stem: str, content: bytes, options: ReadOptions, depth: int
-) -> Iterator[tuple[str, Table]]:
+    document: Document, content: bytes, options: ReadOptions, depth: int
+) -> Iterator[tuple[Document, Table]]:
+    name = document.name
     with zipfile.ZipFile(BytesIO(content)) as archive:
         # zipfile reads no further than the size that a member declares.
         check_size(name, sum(member.file_size for member in archive.infolist()), unpacked=True)
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-            yield stem, _workbook(name, content, options)
+            yield document, _workbook(name, content, options)
             return
         files = sorted(member for member in archive.namelist() if not member.endswith("/"))
         members = files if len(files) == 1 else list(filter(is_data_file, files))
@@ -105,9 +106,8 @@ def _open_zip(
             raise WalkfoldError(f"{name} holds no data file, such as .csv or .parquet.")
         if any(member.flag_bits & 1 for member in archive.infolist()):
             raise WalkfoldError(f"{name} is encrypted. Unpack it with its password first.")
-        for member in members:
-            inner = archive.read(member)
-            yield from _open(f"{name}/{member}", stem_of(member), inner, options, depth + 1)
+        for member, inner in zip(members, named_in_archive(document, members), strict=True):
+            yield from _open(inner, archive.read(member), options, depth + 1)
 
 
 def _workbook(name: str, content: bytes, options: ReadOptions) -> Table:
@@ -117,12 +117,16 @@ def _workbook(name: str, content: bytes, options: ReadOptions) -> Table:
 
 
 def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
-    encoding = encoding or chardet.detect(content, include_encodings=_ENCODINGS)["encoding"]
+    encoding = (
+        encoding
+        or chardet.detect(
+            _words(content), encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
+        )["encoding"]
+    )
     if encoding is None:
         raise WalkfoldError(
             f"{name} is neither text nor a known format. Save it as UTF-8 CSV, Parquet or xlsx."
         )
-    encoding = "utf-8" if encoding == "ascii" else encoding  # the detector reads only the start
     try:
         # ASCII needs no copy, which spares a large file a third of its time.
         plain = encoding == "utf-8" and content.isascii()
@@ -134,9 +138,16 @@ def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
         ) from None
 
 
+def _words(content: bytes) -> bytes:
+    """The words that depend on the code page. Among a table's digits they count for nothing."""
+    start = max(0, int(np.argmax(np.frombuffer(content or b" ", np.int8) <= 0)) - 64)
+    return b" ".join(dict.fromkeys(_WORD.findall(content[start : start + _SAMPLE_BYTES])))
+
+
 def _open_text(
-    name: str, stem: str, content: bytes, options: ReadOptions
-) -> Iterator[tuple[str, Table]]:
+    document: Document, content: bytes, options: ReadOptions
+) -> Iterator[tuple[Document, Table]]:
+    name = document.name
     text = _as_utf8(name, content, options.encoding)
     start = text[:1000].decode(errors="replace").lstrip()
     if not start and not text.strip():
@@ -147,7 +158,7 @@ def _open_text(
             "Download the data again."
         )
     if re.match(r'\{\s*["}]|\[\s*[\[{\]]', start):
-        for symbol, table in read_json(name, text.decode(), options.date_format):
-            yield symbol or stem, table
+        yield from read_json(document, text.decode(), options.date_format)
     else:
-        yield stem, read_delimited(name, text, options)
+        dated = "time" in map(role_of, document.partitions)
+        yield document, read_delimited(name, text, options, dated_elsewhere=dated)

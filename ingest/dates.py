@@ -175,6 +175,8 @@ def reads_as_date(text: str, date_format: str | None = None) -> bool:
         return True
     if re.fullmatch(r"[0-9]+\.[0-9]+", text) and not re.fullmatch(r"\d{4}\.\d\d|\d\d\.\d{4}", text):
         return False
+    if re.fullmatch(r"\d\d?:\d\d:\d\d", text):  # 09:30:00 is not 30 September 2000
+        return False
     parts = re.match(DATE_AND_CLOCK, text)
     day = parts["date"] if parts else text
     return parse_date(day) != NO_DATE or bool(

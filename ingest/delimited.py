@@ -14,7 +14,7 @@ from walkfold.engine.bars import FIELDS
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.dates import reads_as_date
-from walkfold.ingest.layout import HEAD_ROWS, find_layout
+from walkfold.ingest.layout import HEAD_ROWS, find_layout, first_row_layout, is_only_header
 from walkfold.ingest.synonyms import role_of
 from walkfold.ingest.table import Header, Table, shorten
 
@@ -23,14 +23,20 @@ _DELIMITERS = "\t;|,"
 _BLOCK_BYTES = 1 << 21
 
 
-def read_delimited(name: str, text: bytes, options: ReadOptions) -> Table:
-    """`text` is UTF-8."""
+def read_delimited(
+    name: str, text: bytes, options: ReadOptions, *, dated_elsewhere: bool = False
+) -> Table:
+    """`text` is UTF-8. A table that is `dated_elsewhere`, by its folder, need hold no date."""
     head = text[:_BLOCK_BYTES].splitlines(keepends=True)[:HEAD_ROWS]
     lines = [line.decode(errors="replace") for line in head]
     whole_head = "".join(lines)
-    for delimiter in filter(whole_head.__contains__, _DELIMITERS):
+    delimiters = [delimiter for delimiter in _DELIMITERS if delimiter in whole_head]
+    for delimiter in delimiters or ([","] if dated_elsewhere else []):
         rows, starts = _split(lines, delimiter)
-        if layout := find_layout(rows, options.date_format):
+        if len(head) < HEAD_ROWS and is_only_header(rows):
+            return Table.without_rows(name)
+        layout = find_layout(rows, options.date_format)
+        if layout := layout or (first_row_layout(rows) if dated_elsewhere else None):
             skipped = starts[layout.start]
             first_bar, bar = starts[layout.first_bar], rows[layout.first_bar]
             table = Table(
@@ -46,9 +52,11 @@ def read_delimited(name: str, text: bytes, options: ReadOptions) -> Table:
             types = _likely_types(table, bar, options)
             table = _read_body(table, text, head[:skipped], types, layout.anchor)
             _check_end(table, text)
+            if layout.anchor == len(bar) - 1 or role_of(table.title(len(bar) - 1)) == "time":
+                _check_last_time(table, text)
             if len(table) and not text.endswith((b"\n", b"\r", b'"', delimiter.encode())):
                 last = max([table.lines[-1], *(line for line, _ in table.notes)])
-                return replace(table, unterminated=int(last))
+                return replace(table, unterminated=(int(last), table.columns[-1]))
             return table
     if "\t" not in whole_head and re.search(r"\d +\d", whole_head):
         aligned = re.sub(rb"(?m)^ +| +(?=\r?$)", b"", text)
@@ -193,10 +201,25 @@ def _check_end(table: Table, text: bytes) -> None:
     unclosed = last and (tail.endswith(b'"' + last.encode()) or re.search(rb',"[0-9.]+$', tail))
     cut = not last and not text.endswith((b"\n", b"\r")) and table.columns[-1].null_count == 1
     if unclosed or (cut and any(map(reads_as_date, cells))):
-        raise WalkfoldError(
-            f"{table.place(table.lines[-1])}: the file ends inside a field ({shorten(last)!r}), "
-            "so it looks truncated. Download it again, or correct that line."
-        )
+        raise _cut_field(table, last)
+
+
+def _check_last_time(table: Table, text: bytes) -> None:
+    """Refuses a file that ends in part of a time, as 2024-01-1 would read as another day."""
+    if len(table) < 2 or text.endswith((b"\n", b"\r")):
+        return
+    lines = text[-4096:].decode(errors="replace").splitlines()[-2:]
+    cells = [line.rpartition(table.delimiter or ",")[2] for line in lines]
+    shapes = [re.sub(r"\d", "0", cell) for cell in cells]
+    if shapes[-1] and shapes[0] != shapes[-1] and shapes[0].startswith(shapes[-1]):
+        raise _cut_field(table, cells[-1])
+
+
+def _cut_field(table: Table, cell: str) -> WalkfoldError:
+    return WalkfoldError(
+        f"{table.place(table.lines[-1])}: the file ends inside a field ({shorten(cell)!r}), "
+        "so it looks truncated. Download it again, or correct that line."
+    )
 
 
 def _ragged(table: Table, line: int, cells: list[str], width: int) -> WalkfoldError:

@@ -1,6 +1,7 @@
 """What a source yields, before it is parsed."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, Self
 
@@ -26,19 +27,31 @@ class Document:
     stem: str
     # A file's bytes, or a pandas frame.
     content: Any = field(repr=False)
-    # Equal for documents that read alike under the same options. A frame has none.
-    fingerprint: str | None = None
     # The stem is only the name of a file, folder or function, and may be no symbol's.
     guessed: bool = True
+    # From folders such as `year=2024`.
+    partitions: dict[str, str] = field(default_factory=dict)
+    # Its path, without the names that only tell one period from another.
+    lineage: tuple[str, ...] = ()
+    # The key by which it announces a further page, and whether that page was fetched.
+    more: str | None = None
+    followed: bool = False
     # Why the source could not give this symbol. There is then no content.
     failure: str | None = None
 
     @classmethod
     def of_bytes(cls, name: str, file_name: str, content: bytes) -> Self:
-        stem = stem_of(file_name)
-        digest = xxhash.xxh3_128(stem.encode(errors="replace") + b"\0")
-        digest.update(content)
-        return cls(name, stem, content, digest.hexdigest())
+        return cls(name, stem_of(file_name), content)
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        """Equal for documents that read alike under the same options. A frame has none."""
+        if not isinstance(self.content, bytes):
+            return None
+        context = self.stem, self.guessed, self.partitions, self.lineage, self.followed
+        digest = xxhash.xxh3_128(ascii(context).encode())
+        digest.update(self.content)
+        return digest.hexdigest()
 
 
 def stem_of(file_name: str) -> str:

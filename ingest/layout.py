@@ -1,5 +1,6 @@
 """Finds the table in a file's first rows: past the titles, with a header of up to three rows."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -45,6 +46,19 @@ def find_layout(rows: Sequence[Row], date_format: str | None) -> Layout | None:
     main = max(candidates, key=lambda index: (_known(rows[index]), index))
     headers, start = _headers(rows[:first_bar], main)
     return Layout(headers, start, first_bar, anchor)
+
+
+def first_row_layout(rows: Sequence[Row]) -> Layout | None:
+    """For a table without dates, where nothing else shows the first bar."""
+    if len(rows) < 2 or not _known(rows[0]) or len(rows[0]) != len(rows[1]):
+        return None
+    return Layout(list(map(Header, rows[0])), 1, 1, 0)
+
+
+def is_only_header(rows: Sequence[Row]) -> bool:
+    """Whether the rows are a header, with perhaps titles above it or symbols below."""
+    headed = any(_filled(row) > 1 and _known(row) for row in rows)
+    return headed and not any(re.match(r"\W?\d", cell) for row in rows for cell in row)
 
 
 def is_header(row: Row) -> bool:
@@ -135,12 +149,18 @@ def _pair(fields: Row, other: Row, below: bool) -> tuple[list[str], list[str | N
     for index in range(1, len(upper)):
         upper[index] = upper[index] or upper[index - 1]
     names, symbols = (upper, list(other[1:])) if below else (list(fields[1:]), upper)
-    priced = {s for s, name in zip(symbols, names, strict=True) if role_of(name) in _CLOSES}
-    if not all(symbols) or priced != set(symbols):
+    roles = list(map(role_of, names))
+    priced = {s for s, role in zip(symbols, roles, strict=True) if role in _CLOSES}
+    tickers = [s for s, role in zip(symbols, roles, strict=True) if s or role != "time"]
+    if not all(tickers) or priced != set(tickers):
         return None
     labelled = role_of(other[0]) == "symbol" and (below or all(other) or fields[0] == "Price")
-    unlabelled = not other[0] and not fields[0] and all(map(is_ticker, symbols))
+    # Below the fields may stand their unit, but no currency is the unit of a volume as well.
+    no_unit = "volume" in roles or not any(len(s) == 3 or reads_as_number(f"1 {s}") for s in priced)
+    unlabelled = (
+        not other[0] and (not fields[0] or (below and no_unit)) and all(map(is_ticker, tickers))
+    )
     if not (labelled or unlabelled or len(priced) > 1):
         return None
     first = next((cell for cell in (fields[0], other[0]) if role_of(cell) == "time"), "")
-    return [first, *names], [None, *symbols]
+    return [first, *names], [None, *(symbol or None for symbol in symbols)]

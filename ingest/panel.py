@@ -1,5 +1,6 @@
 """Sorting, comparing and joining the arrays of a panel."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -27,6 +28,12 @@ def sort_order(owner: Ints, ts: Ints) -> Ints | slice:
 def differs(a: NDArray[Any], b: NDArray[Any]) -> Bools:
     """Like `!=`, but NaN equals NaN."""
     return np.asarray((a != b) & ((a == a) | (b == b)))
+
+
+def rows_of(bars: Bars, symbol: str) -> slice:
+    """Empty if the bars lack the symbol."""
+    first, end = bisect_left(bars.symbols, symbol), bisect_right(bars.symbols, symbol)
+    return slice(int(bars.offsets[first]), int(bars.offsets[end]))
 
 
 def fields_first(names: Iterable[str]) -> list[str]:

@@ -1,29 +1,35 @@
 """Documents, to one panel of bars: open → find the table → name the columns → parse → check."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from walkfold.engine.bars import Bars, Finding
+from walkfold.engine.bars import UTC_OFFSET, Bars, Finding
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.containers import tables_of
 from walkfold.ingest.document import Document
-from walkfold.ingest.merge import upsert
-from walkfold.ingest.panel import stack
+from walkfold.ingest.overlaps import Part, combine
 from walkfold.ingest.reading import Reading
 from walkfold.ingest.rows import read_table
-from walkfold.ingest.sizes import Size
+from walkfold.ingest.table import NoRowsError, Table
 from walkfold.ingest.times import AmbiguousDatesError, check_timezone
 
 __all__ = ["Reading", "read", "read_frame"]
 
 # Smaller files spend their time in Python, where threads only take turns.
 _THREADED_BYTES = 50_000
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    document: Document
+    # The table itself while its dates wait for an order, and the error if it has no rows.
+    result: Reading | Table | NoRowsError
 
 
 def read(
@@ -38,44 +44,28 @@ def read(
     if options.timezone is not None:
         check_timezone(options.timezone)
     undelivered = {each.stem: each.failure for each in documents if each.failure}
-    documents = [each for each in documents if not each.failure]
-    if not documents:
+    if not (documents := [each for each in documents if not each.failure]):
         nothing = Bars((), np.zeros(1, np.int64), np.empty(0, np.int64), {})
         return Reading(nothing, [], undelivered=undelivered)
 
-    def read_one(document: Document) -> list[tuple[str, Reading | Callable[..., Reading]]]:
-        found: list[tuple[str, Reading | Callable[..., Reading]]] = []
-        for stem, table in tables_of(document, options):
-            try:
-                found.append((table.name, read_table(table, stem, options, None)))
-            except AmbiguousDatesError:
-                found.append((table.name, partial(read_table, table, stem, options)))
-        return found
-
-    size = sum(len(d.content) for d in documents if isinstance(d.content, bytes)) / len(documents)
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-    each = pool.map if size > _THREADED_BYTES and len(documents) > 1 else map
-    try:
-        tried = [pair for pairs in each(read_one, documents) for pair in pairs]
-    finally:
-        pool.shutdown(cancel_futures=True)
-    orders = {r.date_order for _, r in tried if isinstance(r, Reading) and r.date_order}
+    outcomes = _read_all(documents, options)
+    orders = {o.result.date_order for o in outcomes if isinstance(o.result, Reading)} - {None}
     shown = next(iter(orders)) if len(orders) == 1 else None
-    order = shown if orders else date_order
-    named = [(name, r if isinstance(r, Reading) else r(order)) for name, r in tried]
-    _check_sizes(named)
-    readings = [reading for _, reading in named]
-    bars, restated = _combine([reading.bars for reading in readings])
-    return Reading(
-        bars,
-        [finding for reading in readings for finding in reading.findings] + restated,
-        sum(reading.left_out for reading in readings),
-        date_order=shown,
-        undelivered=undelivered,
-        guessed=frozenset().union(*(reading.guessed for reading in readings))
-        - {document.stem for document in documents if not document.guessed},
-        unterminated=[end for reading in readings for end in reading.unterminated],
-    )
+    readings, empty = [], []
+    for outcome in outcomes:
+        document, result = outcome.document, outcome.result
+        if isinstance(result, Table):
+            result = read_table(result, document, options, shown if orders else date_order)
+        if isinstance(result, NoRowsError):
+            empty.append(outcome)
+        else:
+            readings.append((document, result))
+    if not readings:
+        raise WalkfoldError(str(empty[0].result))
+    _check_pages(readings)
+    whole = _joined(readings, options)
+    findings = whole.findings + _empty_files([outcome.document.name for outcome in empty])
+    return replace(whole, findings=findings, date_order=shown, undelivered=undelivered)
 
 
 def read_frame(frame: Any, options: ReadOptions) -> Reading:
@@ -83,40 +73,65 @@ def read_frame(frame: Any, options: ReadOptions) -> Reading:
     return read([Document("the frame", "series", frame)], options)
 
 
-def _check_sizes(named: list[tuple[str, Reading]]) -> None:
-    if len(named) == 1:
-        return
-    sizes = [(name, Size.of(reading.bars)) for name, reading in named]
-    surest, usual = max(sizes, key=lambda pair: pair[1].steps)
-    for name, size in sizes:
-        if not size.fits(usual):
+def _read_all(documents: Sequence[Document], options: ReadOptions) -> list[_Outcome]:
+    def outcome(document: Document, table: Table) -> _Outcome:
+        try:
+            return _Outcome(document, read_table(table, document, options, None))
+        except AmbiguousDatesError:
+            return _Outcome(document, table)
+        except NoRowsError as error:
+            return _Outcome(document, error)
+
+    def read_one(document: Document) -> list[_Outcome]:
+        return [outcome(*pair) for pair in tables_of(document, options)]
+
+    size = sum(len(d.content) for d in documents if isinstance(d.content, bytes)) / len(documents)
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    each = pool.map if size > _THREADED_BYTES and len(documents) > 1 else map
+    try:
+        return [outcome for outcomes in each(read_one, documents) for outcome in outcomes]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _check_pages(readings: list[tuple[Document, Reading]]) -> None:
+    """Refuses a page that announces another, unless a last page of its symbols is here too."""
+    ended = {s for document, each in readings if not document.more for s in each.bars.symbols}
+    for document, reading in readings:
+        if document.more and not document.followed and ended.isdisjoint(reading.bars.symbols):
             raise WalkfoldError(
-                f"{name} has {size} bars, but {surest} has {usual} bars. "
-                "Put each bar size in a dataset of its own, with --dataset."
+                f"{document.name} is one page of several, as its {document.more!r} shows. Ask for "
+                "all bars in one page, save every page in one folder, or fetch the pages in a "
+                "python:module:function source."
             )
 
 
-def _combine(parts: list[Bars]) -> tuple[Bars, list[Finding]]:
-    """As if each part were ingested in turn, but with a merge only where parts overlap."""
-    layers: list[list[Bars]] = []
-    seen: dict[str, tuple[int, int, int]] = {}
-    for part in parts:
-        firsts, lasts = part.ts[part.offsets[:-1]].tolist(), part.ts[part.offsets[1:] - 1].tolist()
-        spans = list(zip(part.symbols, firsts, lasts, strict=True))
-        layer = 0
-        for symbol, first, last in spans:
-            if symbol in seen:
-                top, start, end = seen[symbol]
-                layer = max(layer, top + (first <= end and start <= last))
-        for symbol, first, last in spans:
-            _, start, end = seen.get(symbol, (0, first, last))
-            seen[symbol] = layer, min(start, first), max(end, last)
-        if layer == len(layers):
-            layers.append([])
-        layers[layer].append(part)
-    bars, findings = stack(layers[0]), []
-    for later in layers[1:]:
-        merge = upsert(bars, stack(later))
-        bars = merge.bars
-        findings += [finding for finding in merge.findings if finding.kind == "restated"]
-    return bars, findings
+def _joined(readings: list[tuple[Document, Reading]], options: ReadOptions) -> Reading:
+    def part(document: Document, reading: Reading) -> Part:
+        # Where a file names its own symbols, only a partition can tell two namesakes apart.
+        by_path = reading.guessed or options.symbol
+        lineage = tuple(name for name in document.lineage if by_path or "=" in name)
+        return Part(document.name, reading.bars, lineage)
+
+    bars, overlaps = combine([part(*pair) for pair in readings])
+    if UTC_OFFSET in bars.numbers and len(readings) > 1:
+        # A file that is on UTC throughout, as London's are in winter, has no such column.
+        hours = np.nan_to_num(bars.numbers[UTC_OFFSET])
+        bars = replace(bars, numbers=bars.numbers | {UTC_OFFSET: hours})
+    each = [reading for _, reading in readings]
+    named = {symbol for one in each if not one.guessed for symbol in one.bars.symbols}
+    return Reading(
+        bars,
+        [finding for one in each for finding in one.findings] + overlaps,
+        sum(one.left_out for one in each),
+        guessed=frozenset(bars.symbols) - named,
+        unterminated=[end for one in each for end in one.unterminated],
+    )
+
+
+def _empty_files(names: list[str]) -> list[Finding]:
+    if not names:
+        return []
+    count = f"{len(names):,} files hold" if len(names) > 1 else "1 file holds"
+    listed = ", ".join(names[:10]) + ", …" * (len(names) > 10)
+    return [Finding(None, None, "empty_file", f"{count} no rows: {listed}")]

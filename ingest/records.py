@@ -1,6 +1,7 @@
 """JSON, to a table: lists of rows or records, pandas' orients, and any of them in an envelope."""
 
 import json
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -8,14 +9,22 @@ from typing import Any
 from walkfold.engine.errors import WalkfoldError
 from walkfold.ingest.cells import find_table, table_of
 from walkfold.ingest.dates import reads_as_date
+from walkfold.ingest.document import Document
+from walkfold.ingest.paging import next_page
 from walkfold.ingest.synonyms import is_ticker, role_of
 from walkfold.ingest.table import Header, Table, shorten
 
+# Alpha Vantage numbers its keys.
+_SYMBOL_KEY = re.compile(r"(?:\d\. )?(?:symbol|ticker|instrument|pair)", re.IGNORECASE)
 
-def read_json(name: str, text: str, date_format: str | None) -> list[tuple[str | None, Table]]:
-    """The tables, each with the symbol under which it stands, if any."""
+
+def read_json(
+    document: Document, text: str, date_format: str | None
+) -> list[tuple[Document, Table]]:
+    """The tables, each with what its envelope says of it."""
+    name, value = document.name, None
     try:
-        found = _tables(name, _values(text), date_format)
+        found = _tables(name, value := _values(text), date_format)
     except json.JSONDecodeError as error:
         raise WalkfoldError(
             f"{name}, line {error.lineno}: not valid JSON ({error.msg}). "
@@ -23,17 +32,45 @@ def read_json(name: str, text: str, date_format: str | None) -> list[tuple[str |
         ) from None
     except RecursionError:
         found = []
+    if not found and _is_empty(value):
+        found = [(None, Table.without_rows(name))]
     if not found:
+        # An envelope's addresses may hold the caller's key.
+        start = shorten(re.sub(r"\?[^\s\"]+", "?…", text.strip()[:200]))
         raise WalkfoldError(
-            f"{name} holds no bars: it starts with {shorten(text.strip()[:200])!r}. "
+            f"{name} holds no bars: it starts with {start!r}. "
             "JSON must hold a list of records or of rows, or an object of columns."
         )
+    if sign := next_page(value):
+        document = replace(document, more=sign[0])
     if len(found) == 1:
-        return [(key if key and is_ticker(key) else None, table) for key, table in found]
+        key, table = found[0]
+        symbol = _symbol_in(value) or (key if key and is_ticker(key) else None)
+        return [(replace(document, stem=symbol, guessed=False) if symbol else document, table)]
     if all(key and is_ticker(key) for key, _ in found):
-        return found
+        return [(replace(document, stem=str(key), guessed=False), table) for key, table in found]
     keys = ", ".join(repr(key) for key, _ in found[:10])
     raise WalkfoldError(f"{name} holds several tables: {keys}. Keep one, or key them by symbol.")
+
+
+def _is_empty(value: Any) -> bool:
+    """Whether it is an empty list of bars, and no report of an error."""
+    if not isinstance(value, dict):
+        return bool(value == [])
+    complains = any(item and re.search("(?i)err|message|msg|note", k) for k, item in value.items())
+    lists = [item for item in value.values() if isinstance(item, list)]
+    return not complains and ((bool(lists) and not any(lists)) or value.get("resultsCount") == 0)
+
+
+def _symbol_in(envelope: Any, depth: int = 1) -> str | None:
+    """The symbol that an envelope, or an object of details in it, names."""
+    if not isinstance(envelope, dict):
+        return None
+    for key, item in envelope.items():
+        if isinstance(item, str) and item.strip() and _SYMBOL_KEY.fullmatch(key):
+            return item.strip()
+    inner = {_symbol_in(item, depth - 1) for item in envelope.values()} - {None} if depth else set()
+    return inner.pop() if len(inner) == 1 else None
 
 
 def _values(text: str) -> Any:

@@ -8,18 +8,27 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from walkfold.engine.arrays import Bools, Floats, Ints, Objects, offsets_of
-from walkfold.engine.bars import FIELDS, PRICES, UTC_OFFSET, Bars, Finding, as_text
+from walkfold.engine.bars import FIELDS, UTC_OFFSET, Bars, Finding, as_text
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.arrow import distinct, is_text, matches, to_mask
 from walkfold.ingest.columns import Roles, Series, name_columns
 from walkfold.ingest.dates import UNKNOWN
+from walkfold.ingest.document import Document
+from walkfold.ingest.headerless import check_assumed_order
 from walkfold.ingest.layout import is_header
-from walkfold.ingest.numbers import holds_numbers, is_missing, parse_numbers, settle_decimal
+from walkfold.ingest.numbers import (
+    holds_numbers,
+    is_missing,
+    parse_numbers,
+    reads_as_number,
+    settle_decimal,
+)
 from walkfold.ingest.panel import differs, sort_order, stack
+from walkfold.ingest.partitions import with_partition_labels
 from walkfold.ingest.reading import Reading, Unterminated
 from walkfold.ingest.sizes import first_daily_stretch, is_daily
-from walkfold.ingest.table import Table, shorten
+from walkfold.ingest.table import NoRowsError, Table, shorten
 from walkfold.ingest.times import Times, hours_ahead, parse_times, settle_times
 
 MAX_FINDINGS = 20
@@ -34,6 +43,9 @@ class _Log:
     table: Table
     findings: list[Finding] = field(default_factory=list)
     left_out: int = 0
+    # The lines among the rows that repeat the header.
+    headings: list[int] = field(default_factory=list)
+    cut_column: int | None = None
     unterminated: list[Unterminated] = field(default_factory=list)
 
     def leave_out(
@@ -52,18 +64,21 @@ class _Log:
         return Reading(bars, self.findings, self.left_out, unterminated=self.unterminated)
 
 
-def read_table(table: Table, stem: str, options: ReadOptions, date_order: str | None) -> Reading:
+def read_table(
+    table: Table, document: Document, options: ReadOptions, date_order: str | None
+) -> Reading:
     if not len(table):
-        raise WalkfoldError(f"{table.name} has no rows. Download or save it again.")
-    table, roles = name_columns(table, options)
-    log = _Log(table)
+        raise NoRowsError(table.name)
+    table, roles = name_columns(table, options, document.partitions)
+    log = _Log(table, cut_column=_cut_column(table))
     times = parse_times(table, roles.time, roles.clock, options.date_format, date_order)
     timed = times.written != UNKNOWN
     _account_for_untimed(table, roles, timed, log)
     table, times = table.where(timed), times.where(timed)
     values = _parse_values(table, roles, options.decimal)
     parts = [
-        _bars(table, roles, series, times, values, stem, options, log) for series in roles.series
+        _bars(table, roles, series, times, values, document.stem, options, log)
+        for series in roles.series
     ]
     parts = [part for part in parts if len(part)]
     if not parts:
@@ -71,12 +86,24 @@ def read_table(table: Table, stem: str, options: ReadOptions, date_order: str | 
             f"{table.name} holds no bars: no row has a close. Check the file, or name the close's "
             "column, as in --columns close=Last."
         )
-    bars = stack(parts)
+    bars = with_partition_labels(stack(parts), document.partitions)
     if roles.assumed:
-        _check_assumed_order(table, bars)
+        check_assumed_order(table, roles, bars)
+    if "close" not in bars.numbers and not options.columns:
+        detail = (
+            f"{table.name}: no close among {shorten(', '.join(bars.numbers))}. Name it, as in "
+            "--columns close=HEADER, or say close=- if these are no prices"
+        )
+        log.findings.append(Finding(None, None, "no_close", detail))
     named = options.symbol or roles.symbol is not None or roles.series[0].symbol
-    guessed = frozenset(() if named else bars.symbols)
+    guessed = frozenset(bars.symbols if document.guessed and not named else ())
     return replace(log.close(bars), date_order=times.order, guessed=guessed)
+
+
+def _cut_column(table: Table) -> int | None:
+    """Where the column in which an unterminated file ends has got to, if it is still there."""
+    end = table.unterminated
+    return next((i for i, column in enumerate(table.columns) if end and column is end[1]), None)
 
 
 def _account_for_untimed(table: Table, roles: Roles, timed: Bools, log: _Log) -> None:
@@ -92,7 +119,6 @@ def _account_for_untimed(table: Table, roles: Roles, timed: Bools, log: _Log) ->
     for column in table.columns:
         filled += matches(column, r"(?s).*\S.*") if is_text(column) else to_mask(column.is_valid())
     first, last = np.argmax(timed), len(table) - np.argmax(timed[::-1])
-    titles = [table.title(index) for index in range(len(table.columns))]
     for row in np.flatnonzero(~timed & (filled > 0)).tolist():
         text = table.cell(row, roles.time)
         inside = first < row < last
@@ -105,19 +131,31 @@ def _account_for_untimed(table: Table, roles: Roles, timed: Bools, log: _Log) ->
                 f"{clock}is not a date in the file's form. Correct it, or give the form, as in "
                 "--date-format '%d/%m/%Y' (`date_format` in [data]).",
             )
-        if inside and not is_missing(text):
-            cells = [table.cell(row, index) for index in range(len(titles))]
-            changed = any(h.text != c for h, c in zip(table.headers or [], cells, strict=False))
-            if changed and is_header(cells):
-                raise _second_table(table, table.lines[row])
+        if inside and filled[row] >= min(2, len(table.columns) - 1):
+            _check_heading(table, roles, timed, row, log)
         log.leave_out(table.lines[row], f"{shorten(text)!r} is not a date" if text else "no date")
     if not timed.any():
-        raise WalkfoldError(f"{table.name} has no rows. Download or save it again.")
+        raise NoRowsError(table.name)
+
+
+def _check_heading(table: Table, roles: Roles, timed: Bools, row: int, log: _Log) -> None:
+    """A header may recur where files were joined, but not change, nor may the kind of dates."""
+    cells = [table.cell(row, index) for index in range(len(table.columns))]
+    if any(map(reads_as_number, cells)):
+        return
+    changed = any(h.text != c for h, c in zip(table.headers or [], cells, strict=False))
+    before, after = row - np.argmax(timed[row::-1]), row + np.argmax(timed[row:])
+    dates = [table.cell(int(index), roles.time) for index in (before, after)]
+    # Months as 195102, and then years as 1927.
+    coarser = all(map(str.isdigit, dates)) and len(dates[0]) != len(dates[1]) <= 8
+    if coarser or (changed and is_header(cells) and not is_missing(cells[roles.time])):
+        raise _second_table(table, table.lines[row])
+    log.headings.append(table.lines[row])
 
 
 def _second_table(table: Table, line: int) -> WalkfoldError:
     return WalkfoldError(
-        f"{table.place(line)}: a second table starts here, under another header. "
+        f"{table.place(line)}: a second table starts here, under a header of its own. "
         "Put each table in a file of its own."
     )
 
@@ -199,15 +237,11 @@ def _bars(
     order = _without_repeats(table, symbols, owner, ts, numbers, order, log)
     if not daily and (hours := hours_ahead(times, ts, options.timezone)) is not None:
         numbers[UTC_OFFSET] = hours
-    last = len(table.columns) - 1
-    if (
-        table.lines[-1] == table.unterminated
-        and not unpriced[-1]
-        and last in (*names, roles.symbol)
-    ):
+    ends_open = table.unterminated and table.unterminated[0] == table.lines[-1] and not unpriced[-1]
+    if ends_open and (cut := log.cut_column) is not None and cut in (*names, roles.symbol):
         place = table.place(table.lines[-1])
         log.unterminated.append(
-            Unterminated(symbols[owner[-1]], int(ts[-1]), names.get(last), place)
+            Unterminated(symbols[owner[-1]], int(ts[-1]), names.get(cut), place)
         )
     sizes = np.diff(owner[order].searchsorted(np.arange(len(symbols) + 1)))
     titles = {table.title(index).casefold(): name for name, index in series.fields.items()}
@@ -259,45 +293,50 @@ def _without_repeats(
     order: Ints | slice,
     log: _Log,
 ) -> Ints | slice:
-    """`order` with one of each set of equal rows. Rows that disagree are refused."""
+    """`order` with one of each set of equal rows, and with the later of a last bar's two."""
     times, owners = ts[order], owner[order]
     repeats = np.flatnonzero((times[1:] == times[:-1]) & (owners[1:] == owners[:-1])) + 1
     if not len(repeats):
         return order
     rows = np.arange(len(table))[order]
     earlier, later = rows[repeats - 1], rows[repeats]
-    for name, column in numbers.items():
-        if (conflicts := differs(column[earlier], column[later])).any():
-            a, b = sorted((earlier[conflicts][0], later[conflicts][0]))
-            raise WalkfoldError(
-                f"{table.name}, {table.unit}s {table.lines[a]} and {table.lines[b]}: two "
-                f"conflicting bars for {symbols[owner[a]]} at {as_text(ts[a])}, with {name} "
-                f"{column[a]} and {column[b]}. Remove one; or, if a column tells them apart, name "
-                "it, as in --columns symbol=Company."
-            )
-    row = later[0]
-    detail = (
-        f"{table.place(table.lines[row])}: repeats {table.unit} {table.lines[earlier[0]]}; "
-        f"{len(repeats):,} exact duplicate{'s' * (len(repeats) > 1)} collapsed"
-    )
-    log.findings.append(Finding(symbols[owner[row]], int(ts[row]), "duplicate", detail))
-    return np.delete(rows, repeats)
+    conflicts = np.logical_or.reduce([differs(v[earlier], v[later]) for v in numbers.values()])
+    # A vendor may append its quote for today to the day's own bar.
+    is_last = times[repeats] == times[owners.searchsorted(owners[repeats], side="right") - 1]
+    has_history = times[repeats] > times[owners.searchsorted(owners[repeats])]
+    values = numbers.get("close", next(iter(numbers.values())))
+    is_update = is_last & (has_history | np.isclose(values[earlier], values[later], rtol=0.1))
 
+    def difference(a: int, b: int) -> str:
+        name = next(name for name, column in numbers.items() if differs(column[a], column[b]))
+        return f"{name} {numbers[name][a]} and {numbers[name][b]}"
 
-def _check_assumed_order(table: Table, bars: Bars) -> None:
-    """Without a header, the values must behave as open, high, low, close and volume do."""
-    if "open" not in bars.numbers:
-        return
-    open_, high, low, close = (bars.numbers[name] for name in PRICES)
-    outside = (high < np.maximum(open_, close)) | (low > np.minimum(open_, close))
-    # A bar opens near the close before it, and closes two bars' moves from the open before it.
-    swapped = np.abs(open_[1:] - close[:-1]) > np.abs(close[1:] - open_[:-1])
-    with np.errstate(all="ignore"):
-        share = bars.numbers.get("volume", np.full(len(bars), np.nan)) / close
-        price_like = np.abs(share[1:] / share[:-1] - 1) < 0.005
-    is_price = price_like.sum() > 0.8 * len(price_like) and 0.001 < np.nanmedian(share) < 1.5
-    if outside.mean() > 0.2 or swapped.sum() > max(3, 0.6 * len(swapped)) or is_price:
+    if (refused := conflicts & ~is_update).any():
+        a, b = sorted((earlier[refused][0], later[refused][0]))
+        for line in log.headings:
+            if table.lines[a] < line < table.lines[b]:
+                raise _second_table(table, line)
         raise WalkfoldError(
-            f"{table.name} has no header, and its numbers do not behave as open, high, low, close "
-            "and volume. Name each column, as in --columns date,close,high,low,open,volume."
+            f"{table.name}, {table.unit}s {table.lines[a]} and {table.lines[b]}: two "
+            f"conflicting bars for {symbols[owner[a]]} at {as_text(ts[a])}, with "
+            f"{difference(a, b)}. Remove one; or, if a column tells them apart, name "
+            "it, as in --columns symbol=Company."
         )
+    # In a file that starts with its newest row, the upper of two is the later.
+    newest_first = ts[0] > ts[-1] and owner[0] == owner[-1]
+    if newest_first:
+        earlier, later = later, earlier
+    for a, b in zip(earlier[conflicts], later[conflicts], strict=True):
+        detail = (
+            f"{table.place(table.lines[b])}: replaces {table.unit} {table.lines[a]}, as the last "
+            f"bar is given twice, with {difference(a, b)}"
+        )
+        log.findings.append(Finding(symbols[owner[b]], int(ts[b]), "duplicate", detail))
+    if exact := int(np.count_nonzero(~conflicts)):
+        a, b = sorted((earlier[~conflicts][0], later[~conflicts][0]))
+        detail = (
+            f"{table.place(table.lines[b])}: repeats {table.unit} {table.lines[a]}; "
+            f"{exact:,} exact duplicate{'s' * (exact > 1)} collapsed"
+        )
+        log.findings.append(Finding(symbols[owner[b]], int(ts[b]), "duplicate", detail))
+    return np.delete(rows, repeats if newest_first else repeats - 1)

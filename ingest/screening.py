@@ -1,7 +1,6 @@
 """Holds back rows that read well and yet are no bars, going by the clock and the bars before."""
 
-from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.bars import DAY, PRICES, Bars, Finding, as_text
+from walkfold.ingest.panel import rows_of
 from walkfold.ingest.reading import Reading, Unterminated
 
 # So many bars in a row beyond today are a simulation, and no slip.
@@ -51,18 +51,9 @@ def _without(reading: Reading, held: list[_Held]) -> Reading:
     )
 
 
-def _rows(bars: Bars, symbol: str) -> slice:
-    index = bisect_left(bars.symbols, symbol)
-    return (
-        slice(*bars.offsets[index : index + 2])
-        if symbol in bars.symbols[index : index + 1]
-        else slice(0, 0)
-    )
-
-
 def _times(bars: Bars, stored: Bars | None, symbol: str) -> Ints:
-    own = bars.ts[_rows(bars, symbol)]
-    return own if stored is None else np.union1d(own, stored.ts[_rows(stored, symbol)])
+    own = bars.ts[rows_of(bars, symbol)]
+    return own if stored is None else np.union1d(own, stored.ts[rows_of(stored, symbol)])
 
 
 def _future(reading: Reading, stored: Bars | None, now: int) -> Iterator[_Held]:
@@ -129,7 +120,7 @@ def _unfinished_period(days: Ints, today: int) -> str | None:
 def _cut(reading: Reading, stored: Bars | None, now: int) -> Iterator[_Held]:
     bars = reading.bars
     for end in dict.fromkeys(reading.unterminated):
-        rows = _rows(bars, end.symbol)
+        rows = rows_of(bars, end.symbol)
         row = rows.start + int(bars.ts[rows].searchsorted(end.ts))
         if cell := _implausible_cell(bars, stored, end, row):
             detail = (
@@ -153,15 +144,16 @@ def _implausible_cell(bars: Bars, stored: Bars | None, end: Unterminated, row: i
     if np.isnan(value) or not len(usual):
         return None
     if end.column in (*PRICES, "adj_close") and (usual > 0).all():
-        low = bars.numbers["low"][row] if end.column in PRICES and "low" in bars.numbers else 0
+        low = bars.numbers["low"][row] if end.column in PRICES and "low" in bars.numbers else np.nan
         is_cut = _is_cut_price(float(value), usual, low)
     else:
         # A lost digit leaves a tenth. A few bars show too little of how low a volume may fall.
-        is_cut = abs(value) < np.abs(usual).min() / (2 if len(usual) >= 10 else 5)
+        least = np.abs(usual[usual != 0]).min(initial=np.inf)
+        is_cut = 0 < abs(value) < least / (2 if len(usual) >= 10 else 5) < np.inf
     return f"the {end.column} {value:.10g}" if is_cut else None
 
 
-def _starts_another(text: str, others: Any) -> bool:
+def _starts_another(text: str, others: Iterable[str | None]) -> bool:
     return any(other and other != text and other.startswith(text) for other in others)
 
 
@@ -170,7 +162,7 @@ def _neighbours(bars: Bars, stored: Bars | None, end: Unterminated, column: str)
     for panel in (bars, stored):
         if panel is None or (values := (panel.numbers | panel.labels).get(column)) is None:
             continue
-        rows = _rows(panel, end.symbol)
+        rows = rows_of(panel, end.symbol)
         times, values = panel.ts[rows], values[rows]
         # A file that has the newest row first ends in its oldest.
         for side in (values[times < end.ts], values[times > end.ts][::-1]):
@@ -180,7 +172,12 @@ def _neighbours(bars: Bars, stored: Bars | None, end: Unterminated, column: str)
 
 
 def _is_cut_price(price: float, usual: Floats, low: float) -> bool:
-    """Whether it is far off, or too low by what further decimals would make up."""
+    """Whether it is far off, or too low by what further decimals would make up.
+
+    The bar's own `low` may be NaN.
+    """
+    if price >= low:
+        return False
     if not 1 / 3 < price / usual[-1] < 3:
         return True
     moves = np.abs(np.diff(np.log(usual)))

@@ -43,7 +43,9 @@ class Size:
 
     @classmethod
     def of(cls, bars: Bars) -> "Size":
-        steps = np.delete(np.diff(bars.ts), bars.offsets[1:-1] - 1)
+        # A last row may be a quote for today, so it has no say where other steps show the size.
+        lasts = bars.offsets[1:][np.diff(bars.offsets) > 3] - 2
+        steps = np.delete(np.diff(bars.ts), np.concatenate([bars.offsets[1:-1] - 1, lasts]))
         tenth = len(steps) // 10
         step = int(np.partition(steps, tenth)[tenth]) if len(steps) else 0
         midnight = bars.ts // DAY * DAY == bars.ts

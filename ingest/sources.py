@@ -6,11 +6,14 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 
-from walkfold.engine.errors import WalkfoldError, missing_extra, suggest
+from walkfold.engine.errors import WalkfoldError, suggest
 from walkfold.ingest.document import Document, check_size, is_data_file
+from walkfold.ingest.naming import named_by_paths
+from walkfold.ingest.yahoo import fetch_yahoo
 
 __all__ = ["Document", "fetch"]
 
@@ -22,17 +25,31 @@ def fetch(source: str, base: Path) -> list[Document]:
         case "http" | "https":
             from walkfold.ingest.download import download
 
-            return [download(source)]
+            return download(source)
         case "python":
             return _call(source, base)
         case "yahoo":
-            return _yahoo(source)
+            return fetch_yahoo(source)
         case _ if rest.startswith("//") and len(scheme) > 1:
             raise WalkfoldError(f"{scheme}:// is not supported. Use a file or an http(s) URL.")
     try:
-        return [_load(path, base) for path in _paths(source, base)]
+        documents = [_load(path, base) for path in _paths(source, base)]
     except OSError as error:
         raise WalkfoldError(f"Cannot read {error.filename or source}: {error.strerror}.") from None
+    paths = [Path(document.name).as_posix() for document in documents]
+    return named_by_paths(documents, paths, Path(_shown(_root(source, base), base)).as_posix())
+
+
+def _root(source: str, base: Path) -> Path:
+    """The path as far as the source spells it out."""
+    path = Path(source).expanduser()
+    if (base / path).exists():
+        return base / path
+    return base.joinpath(*takewhile(lambda part: glob.escape(part) == part, path.parts))
+
+
+def _shown(path: Path, base: Path) -> str:
+    return str(path.relative_to(base) if path.is_relative_to(base) else path)
 
 
 def _paths(source: str, base: Path) -> list[Path]:
@@ -62,7 +79,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _load(path: Path, base: Path) -> Document:
-    name = str(path.relative_to(base) if path.is_relative_to(base) else path)
+    name = _shown(path, base)
     check_size(name, path.stat().st_size)
     return Document.of_bytes(name, path.name, path.read_bytes())
 
@@ -81,7 +98,7 @@ def _call(source: str, base: Path) -> list[Document]:
             f"Check the function {function!r} of the module {module!r} in {base.resolve()}."
         ) from error
     if not isinstance(answer, Mapping):
-        return [_framed(source, function, answer)]
+        return [_framed(source, function, answer, guessed=True)]
     if not answer:
         raise WalkfoldError(f"{source} returned an empty dict. It must hold a frame by symbol.")
     return [_framed(f"{source}[{key}]", str(key), frame) for key, frame in answer.items()]
@@ -115,7 +132,7 @@ def _evict_modules(base: Path) -> dict[str, ModuleType]:
     return evicted
 
 
-def _framed(name: str, stem: str, frame: object) -> Document:
+def _framed(name: str, stem: str, frame: object, guessed: bool = False) -> Document:
     import pandas as pd
 
     if not isinstance(frame, pd.DataFrame | pd.Series):
@@ -123,28 +140,4 @@ def _framed(name: str, stem: str, frame: object) -> Document:
             f"{name} returned {type(frame).__name__}. "
             "It must return a pandas frame, or a dict of frames by symbol."
         )
-    return Document(name, stem, frame)
-
-
-def _yahoo(source: str) -> list[Document]:
-    symbols = [symbol.strip() for symbol in source.partition(":")[2].split(",") if symbol.strip()]
-    if not symbols:
-        raise WalkfoldError(f"{source!r} names no symbol. Write, for example, yahoo:AAPL,MSFT.")
-    try:
-        import yfinance
-    except ImportError:
-        raise missing_extra(f"The source {source}", "yahoo") from None
-    documents = []
-    # One by one, as a joint download hides a symbol that failed among the others' rows.
-    for symbol in dict.fromkeys(symbols):
-        name = f"yahoo:{symbol}"
-        try:
-            frame = yfinance.download(
-                symbol, period="max", auto_adjust=False, progress=False, multi_level_index=False
-            )
-        except Exception as error:
-            raise WalkfoldError(f"{name} failed with {type(error).__name__}. Try later.") from error
-        if frame is None or frame.dropna(how="all").empty:
-            raise WalkfoldError(f"{name} gave no bars. Check the symbol and the connection.")
-        documents.append(Document(name, symbol, frame))
-    return documents
+    return Document(name, stem, frame, guessed)

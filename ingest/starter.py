@@ -49,7 +49,7 @@ _SCALES = (
 
 def starter(name: str, sources: Sequence[str], options: ReadOptions, bars: Bars) -> str:
     """An experiment that runs as it is on `bars`."""
-    longest = int(np.diff(bars.offsets).max())
+    longest = int(np.diff(bars.offsets).max(initial=0))
     if longest < MIN_BARS:
         raise WalkfoldError(
             f"An experiment needs at least {MIN_BARS} bars of one symbol, but the longest history "
@@ -107,25 +107,25 @@ estimator = "elastic_net"
 
 
 def _target_and_features(bars: Bars, windows: list[int]) -> tuple[str, str]:
-    close = bars.numbers.get("close")
+    if (close := bars.numbers.get("close")) is None:
+        columns = ", ".join(name for name in bars.numbers if name != UTC_OFFSET)
+        raise WalkfoldError(
+            f"The data has no close, so there is no telling what to forecast among: {columns}. "
+            "Name that column, as in --columns close=HEADER."
+        )
     # A series that often touches zero, such as a spread, has no returns.
-    if close is not None and np.mean(close > 0) > 0.99:
+    if np.mean(close > 0) > 0.99:
         volatility = [n for n in windows if n > 2][-2:] or windows[-1:]
         return (
             '# close[t+h] / close[t] - 1. Or "log_return", or "close".\nkind = "return"',
             "# Returns over the last n bars, and the spread of the last n one-bar returns.\n"
             f"returns = {_toml(windows)}\nvolatility = {_toml(volatility)}",
         )
-    fullest = max(
-        (name for name in bars.numbers if name != UTC_OFFSET),
-        key=lambda name: np.isfinite(bars.numbers[name]).sum(),
-    )
-    column = fullest if close is None else "close"
     return (
         "# The value itself, of any numeric column. Change it here and under `lags`.\n"
-        f'kind = "close"\ncolumn = {_toml(column)}',
+        'kind = "close"\ncolumn = "close"',
         "# The column's value n bars ago; 0 is the current bar.\n"
-        f"lags = {_toml({column: [0, *windows]})}",
+        f"lags = {_toml({'close': [0, *windows]})}",
     )
 
 

@@ -111,6 +111,30 @@ def qualified(header: str) -> tuple[str, str] | None:
     return None
 
 
+def price_in(header: str) -> tuple[str, str] | None:
+    """Like `qualified` for prices, but the two words may be joined: `BidClose`, `<CloseFixed>`."""
+    if pair := qualified(header):
+        return pair if pair[0] != "volume" else None
+    if not re.fullmatch(r"\W*[A-Za-z]+\W*", header):
+        return None
+    word = "(?P<word>[a-z]{3,})"
+    for pattern in (
+        f"(?P<field>open|high|low|close){word}",
+        f"{word}(?P<field>open|high|low|close)",
+    ):
+        found = re.fullmatch(pattern, _fold(header))
+        if found and "%" not in header and not _CHANGES_MEANING.fullmatch(found["word"]):
+            return found["field"], found["word"]
+    return None
+
+
+_TICKER = re.compile(
+    r"(?:\^|[.$](?=[A-Z]))?[A-Z0-9][A-Z0-9.:=/&_-]{0,19}"
+    r"|[A-Z]{1,4}c\d\d?|[A-Z]+[a-z]\.[A-Z]{1,2}"  # Reuters' futures and classes of shares
+    r"|[A-Z0-9/]+(?: [A-Z0-9]{1,2})? (?:Equity|Index|Curncy|Comdty)"  # Bloomberg's
+)
+
+
 def is_ticker(header: str) -> bool:
-    """Capitals, digits and tickers' punctuation: `AAPL`, `^GSPC`, `000001.SZ`, `BTC/USD`."""
-    return bool(re.fullmatch(r"\^?[A-Z0-9][A-Z0-9.:=/&_-]{0,19}", header))
+    """Capitals, digits and tickers' punctuation: `AAPL`, `^GSPC`, `.SPX`, `EUR=`, `000001.SZ`."""
+    return bool(_TICKER.fullmatch(header))

@@ -2,11 +2,19 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 
 from walkfold.engine.arrays import Bools, Ints
 from walkfold.engine.errors import WalkfoldError
 from walkfold.ingest.arrow import Column, from_numpy
+
+
+class NoRowsError(WalkfoldError):
+    """A table has a header and nothing else. Beside other files, that is only a finding."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} holds no bars: it has no rows. Download or save it again.")
 
 
 @dataclass(frozen=True)
@@ -32,8 +40,12 @@ class Table:
     delimiter: str | None = None
     # The format itself rules out a decimal comma, as JSON and unquoted CSV do.
     decimal_points: bool = False
-    # The last line, if no line break ends it.
-    unterminated: int | None = None
+    # The last line and the column that it ends in, if no line break follows.
+    unterminated: tuple[int, Column] | None = None
+
+    @classmethod
+    def without_rows(cls, name: str) -> "Table":
+        return cls(name, None, [], np.empty(0, np.int64))
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -1,6 +1,7 @@
 """Files as vendors wrote them."""
 
 import csv
+import tarfile
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.quality import inspect
 from walkfold.ingest.read import read
+from walkfold.ingest.screening import screen
 from walkfold.ingest.sources import fetch
 
 
 def bars_of(path, **options):
-    return read(fetch(str(path), Path()), ReadOptions(**options)).bars
+    return screen(read(fetch(str(path), Path()), ReadOptions(**options)), None, now=2**62).bars
 
 
 def test_every_vendor_file_gives_its_expected_bars(shared):
@@ -82,3 +84,29 @@ def test_the_bundled_sample_reads():
     bars = bars_of(files("walkfold") / "sample" / "stocks.csv.gz")
     assert bars.symbols[0] == "AAPL"
     assert bars.numbers["adj_close"][0] == 4.186662803811
+
+
+def test_a_market_with_files_that_hold_only_a_header(shared, tmp_path):
+    with tarfile.open(shared / "reference" / "us_sample.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    reading = screen(read(fetch(".", tmp_path), ReadOptions()), None, now=2**62)
+    assert (len(reading.bars), len(reading.bars.symbols)) == (1_340_434, 394)
+    (empty,) = (finding for finding in reading.findings if finding.kind == "empty_file")
+    assert empty.detail.startswith("140 files")
+
+
+def test_a_second_table_is_named_as_the_cause(shared):
+    with pytest.raises(WalkfoldError, match="line 303: a second table"):
+        bars_of(shared / "vendors" / "ken_french.csv")
+
+
+def test_the_columns_that_a_refusal_offers_are_right(shared):
+    path = shared / "vendors" / "coinbase_candles.json"
+    with pytest.raises(WalkfoldError, match="--columns date,low,high,open,close,volume "):
+        bars_of(path)
+    path = shared / "vendors" / "fxcm_bid_ask.csv"
+    with pytest.raises(WalkfoldError, match=r"'BidClose'.*'AskClose'.*--columns close=5"):
+        bars_of(path)
+    bars = bars_of(path, columns={"close": "5"})
+    assert bars.aliases == {f"bid{name}": name for name in ("open", "high", "low", "close")}
+    assert bars.numbers["close"][0] == 1.3185

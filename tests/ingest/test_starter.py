@@ -36,12 +36,22 @@ def test_years_of_daily_bars_get_calendar_windows(make_bars):
     assert spec["target"] == {"kind": "return", "horizons": [1, 5, 21]}
 
 
-def test_awkward_text_survives_and_a_table_without_a_close_names_its_target(make_bars):
+def test_awkward_text_survives(make_bars):
     odd = 'a "b"\\\n\x7f📈'
     options = ReadOptions(sheet=odd, columns={"time": odd})
-    spec = tomllib.loads(starter(odd, [odd], options, make_bars(**{odd: np.ones(50)})))
+    spec = tomllib.loads(starter(odd, [odd], options, make_bars(close=np.ones(50))))
     assert spec["data"] == {"sources": [odd], "sheet": odd, "columns": {"time": odd}}
-    assert (spec["name"], spec["target"]["column"], *spec["features"]["lags"]) == (odd,) * 3
+    assert spec["name"] == odd
+
+
+def test_a_target_is_never_guessed(make_bars):
+    with pytest.raises(WalkfoldError, match=r"among: GDP, CPI\. .*--columns close="):
+        spec_of(make_bars(GDP=np.ones(50), CPI=np.ones(50), utc_offset=np.ones(50)))
+
+
+def test_a_close_that_crosses_zero_is_forecast_as_a_level(make_bars):
+    spec = spec_of(make_bars(close=np.sin(np.arange(50))))
+    assert (spec["target"]["kind"], *spec["features"]["lags"]) == ("close", "close")
 
 
 def test_too_short_a_history_is_refused(make_bars):
