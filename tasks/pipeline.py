@@ -98,8 +98,10 @@ class Pipeline:
         return parent.entry, parent.manifest
 
     def preview(self, experiment: Located) -> Preview:
-        """Stores nothing, and takes no lock."""
+        """Stores nothing, and waits for no lock."""
         spec, workspace = experiment.spec, self.workspace
+        if any(workspace.root.glob("staging/*")):
+            runs.mend(workspace)  # a killed run decides what the next one may reuse
         every = runs.entries(workspace)
         last, before = latest_manifest(workspace, every, spec.name)
         with self._pool(spec) as workers:
