@@ -15,7 +15,8 @@ from walkfold.engine.stats.intervals import conformal
 from walkfold.engine.stats.overfitting import overfitting
 from walkfold.engine.stats.rank_ic import rank_ic
 from walkfold.engine.stats.selection import follow_the_leader
-from walkfold.engine.stats.verdict import Verdict, checked, judge
+from walkfold.engine.stats.skill import defined
+from walkfold.engine.stats.verdict import Verdict, checked, judge, percent
 from walkfold.engine.threads import together
 from walkfold.tasks.checks import Case, run_checks
 from walkfold.tasks.history import History
@@ -53,9 +54,7 @@ def put_verdict(
     checks = run_checks(Case(spec, history, verdict, judge_without))
     put(record, "checks", [vars(check) for check in checks])
     verdict = checked(verdict, checks)
-    row |= vars(verdict) | {"explanation": verdict.sentence}
-    if best and verdict.candidate != best.id:
-        row["explanation"] += f" The leaderboard's best, {best.id}, does not pass."
+    row |= vars(verdict) | {"explanation": _explanation(verdict, ranking)}
     row["pbo"] = overfitting(losses, NAIVE, drifts)
     if all(check.passed for check in checks if check.name == "no_hindsight"):
         selection = follow_the_leader(losses, NAIVE, drifts)
@@ -76,6 +75,20 @@ def put_verdict(
         together(parts, threads, len(forecasts.ts))
     put(record, "verdicts", [row])
     put(record, "horizon_verdicts", list(horizons.values()))
+
+
+def _explanation(verdict: Verdict, ranking: Ranking) -> str:
+    """The verdict's own sentences, and how they fit the leaderboard that is shown beside them."""
+    sentences = [verdict.sentence]
+    if verdict.candidate and verdict.horizon is not None and len(verdict.by_horizon) > 1:
+        scores = ranking.scores[verdict.candidate]
+        vs_naive, vs_drift = (percent(defined(scores[key])) for key in ("skill", "skill_vs_drift"))
+        sentences.append(
+            f"Over all horizons, as on the leaderboard, its skills are {vs_naive} and {vs_drift}."
+        )
+    if ranking.best and verdict.candidate != ranking.best.id:
+        sentences.append(f"The leaderboard's best, {ranking.best.id}, does not pass.")
+    return " ".join(sentences)
 
 
 def _edges(best: Candidate, ranked: Sequence[Candidate]) -> str | None:

@@ -313,7 +313,7 @@ def _claim(candidates: _Candidates, column: int, evidence: _Evidence, row: int) 
         (False, False): f"is not shown to beat naive or {drift}",
     }[p_vs_naive <= LEVEL, p_vs_drift <= LEVEL]
     vs_naive, vs_drift = (
-        _percent(candidates.skill(row, each, column)) for each in (candidates.naive, baseline)
+        percent(candidates.skill(row, each, column)) for each in (candidates.naive, baseline)
     )
     return (
         f"{names[row]} {claim}: its skill is {vs_naive} against naive (p = {p_vs_naive:.2g}) and "
@@ -321,7 +321,7 @@ def _claim(candidates: _Candidates, column: int, evidence: _Evidence, row: int) 
     )
 
 
-def _percent(share: float | None) -> str:
+def percent(share: float | None) -> str:
     if share is None:
         return "undefined"
     # A heavily shrunk model can win by a hair, which must not print as zero.

@@ -92,6 +92,7 @@ def test_the_verdicts_horizons_average_to_the_leaderboards_skill(case):
     board = results.leaderboard.set_index("candidate").loc[results.verdicts.candidate[0]]
     for column in ("skill", "skill_vs_drift"):
         assert results.horizon_verdicts[column].mean() == pytest.approx(board[column], abs=1e-7)
+    assert f"its skills are {board.skill:+.2%} and " in results.explanation
 
 
 @pytest.mark.parametrize("baseline", ["naive", "drift"])
