@@ -13,6 +13,7 @@ _YEAR = r"(?:19|20)\d\d"
 # Names that tell one part of a history from another.
 _PERIOD = re.compile(
     rf"{_YEAR}(?:[-_.]?(?:0[1-9]|1[0-2])(?:[-_.]?[0-3]\d(?:[T_ -][\d:_-]+)?)?|[-_]?q[1-4])?"
+    rf"|\d\d?[-_.]\d\d?[-_.]{_YEAR}"
     r"|history|historical|archive|recent|latest|current|today|old|new|updates?|full",
     re.IGNORECASE,
 )

@@ -1,6 +1,7 @@
 """Documents, to one panel of bars: open → find the table → name the columns → parse → check."""
 
 import os
+import unicodedata
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -64,7 +65,11 @@ def read(
         raise WalkfoldError(str(empty[0].result))
     _check_pages(readings)
     whole = _joined(readings, options)
-    findings = whole.findings + _empty_files([outcome.document.name for outcome in empty])
+    findings = [
+        *whole.findings,
+        *_empty_files([outcome.document.name for outcome in empty]),
+        *_similar_symbols(whole.bars.symbols),
+    ]
     return replace(whole, findings=findings, date_order=shown, undelivered=undelivered)
 
 
@@ -135,3 +140,15 @@ def _empty_files(names: list[str]) -> list[Finding]:
     count = f"{len(names):,} files hold" if len(names) > 1 else "1 file holds"
     listed = ", ".join(names[:10]) + ", …" * (len(names) > 10)
     return [Finding(None, None, "empty_file", f"{count} no rows: {listed}")]
+
+
+def _similar_symbols(symbols: Sequence[str]) -> list[Finding]:
+    """They stay apart, as BCPC and BCpC are two securities, but one may be a slip."""
+    firsts: dict[str, str] = {}
+    findings = []
+    for symbol in symbols:
+        plain = unicodedata.normalize("NFKC", symbol).casefold().rstrip(".")
+        if (first := firsts.setdefault(plain, symbol)) != symbol:
+            detail = f"{symbol!r} and {first!r} are read as two symbols"
+            findings.append(Finding(symbol, None, "similar_symbol", detail))
+    return findings

@@ -174,3 +174,13 @@ def test_code_pages_are_told_apart_among_digits(read_files, size, encoding, head
     bars = read_files(f"{head}\n{rows}".encode(encoding)).bars
     assert (bars.symbols, bars.numbers["close"][-1]) == ((symbol,), size - 0.5)
     assert list(bars.aliases) in ([], [head.split(",")[2].casefold()])
+
+
+def test_symbols_that_look_alike_stay_apart_with_a_finding(read_files):
+    rows = "".join(f"2024-01-15,{symbol},1\n" for symbol in ("BP", "BP.", "bp", "BP.L"))
+    reading = read_files(f"Date,Symbol,Close\n{rows}")
+    assert len(reading.bars.symbols) == 4
+    assert [(f.symbol, f.kind) for f in reading.findings] == [
+        ("BP.", "similar_symbol"),
+        ("bp", "similar_symbol"),
+    ]

@@ -122,6 +122,7 @@ def test_two_series_under_one_name_are_refused(write, reading_of, paths):
     [
         ("2023/AAA.csv", "2024/AAA.csv"),
         ("AAA/2023.csv", "AAA/2024.csv"),
+        ("15-01-2024/AAA.csv", "16-01-2024/AAA.csv"),
         ("history/AAA.csv", "recent/AAA.csv"),
         ("year=2023/symbol=AAA/data_0.csv", "year=2024/symbol=AAA/data_0.csv"),
     ],
