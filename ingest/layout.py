@@ -57,8 +57,12 @@ def first_row_layout(rows: Sequence[Row]) -> Layout | None:
 
 def is_only_header(rows: Sequence[Row]) -> bool:
     """Whether the rows are a header, with perhaps titles above it or symbols below."""
-    headed = any(_filled(row) > 1 and _known(row) for row in rows)
-    return headed and not any(re.match(r"\W?\d", cell) for row in rows for cell in row)
+    for index, row in enumerate(rows):
+        if any(map(reads_as_number, row)):
+            return False
+        if _filled(row) > 1 and _known(row):
+            return not any(re.search(r"\d", cell) for below in rows[index + 1 :] for cell in below)
+    return False
 
 
 def is_header(row: Row) -> bool:

@@ -8,9 +8,8 @@ import numpy as np
 
 from walkfold.engine.bars import Bars, Finding, as_text
 from walkfold.engine.errors import WalkfoldError
-from walkfold.ingest.merge import upsert
+from walkfold.ingest.merge import check_sizes, upsert
 from walkfold.ingest.panel import rows_of, stack
-from walkfold.ingest.sizes import Size
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Part:
 
 def combine(parts: Sequence[Part]) -> tuple[Bars, list[Finding]]:
     """As if each part were ingested in turn, but with a merge only where parts overlap."""
-    _check_sizes(parts)
+    check_sizes([(part.name, part.bars) for part in parts])
     first, *later = _layers(parts)
     if later:
         _check_namesakes(parts)
@@ -44,17 +43,18 @@ def combine(parts: Sequence[Part]) -> tuple[Bars, list[Finding]]:
     return bars, [*restated, *overlaps.values()]
 
 
-def _check_sizes(parts: Sequence[Part]) -> None:
-    if len(parts) == 1:
-        return
-    sizes = [(part.name, Size.of(part.bars)) for part in parts]
-    surest, usual = max(sizes, key=lambda pair: pair[1].steps)
-    for name, size in sizes:
-        if not size.fits(usual):
-            raise WalkfoldError(
-                f"{name} has {size} bars, but {surest} has {usual} bars. "
-                "Put each bar size in a dataset of its own, with --dataset."
-            )
+def spans_of(parts: Sequence[Part]) -> dict[str, list[tuple[int, int]]]:
+    """The first and last time in each part, of the symbols that are in several."""
+    spans: dict[str, list[tuple[int, int]]] = {}
+    for part in parts:
+        for symbol, first, last in _spans(part.bars):
+            spans.setdefault(symbol, []).append((first, last))
+    return {symbol: each for symbol, each in spans.items() if len(each) > 1}
+
+
+def _spans(bars: Bars) -> list[tuple[str, int, int]]:
+    firsts, lasts = bars.ts[bars.offsets[:-1]].tolist(), bars.ts[bars.offsets[1:] - 1].tolist()
+    return list(zip(bars.symbols, firsts, lasts, strict=True))
 
 
 def _layers(parts: Sequence[Part]) -> list[list[Part]]:
@@ -62,9 +62,7 @@ def _layers(parts: Sequence[Part]) -> list[list[Part]]:
     layers: list[list[Part]] = []
     seen: dict[str, tuple[int, int, int]] = {}
     for part in parts:
-        ts, offsets = part.bars.ts, part.bars.offsets
-        firsts, lasts = ts[offsets[:-1]].tolist(), ts[offsets[1:] - 1].tolist()
-        spans = list(zip(part.bars.symbols, firsts, lasts, strict=True))
+        spans = _spans(part.bars)
         layer = 0
         for symbol, first, last in spans:
             if symbol in seen:

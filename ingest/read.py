@@ -14,7 +14,7 @@ from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.containers import tables_of
 from walkfold.ingest.document import Document
-from walkfold.ingest.overlaps import Part, combine
+from walkfold.ingest.overlaps import Part, combine, spans_of
 from walkfold.ingest.reading import Reading
 from walkfold.ingest.rows import read_table
 from walkfold.ingest.table import NoRowsError, Table
@@ -118,7 +118,8 @@ def _joined(readings: list[tuple[Document, Reading]], options: ReadOptions) -> R
         lineage = tuple(name for name in document.lineage if by_path or "=" in name)
         return Part(document.name, reading.bars, lineage)
 
-    bars, overlaps = combine([part(*pair) for pair in readings])
+    parts = [part(*pair) for pair in readings]
+    bars, overlaps = combine(parts)
     if UTC_OFFSET in bars.numbers and len(readings) > 1:
         # A file that is on UTC throughout, as London's are in winter, has no such column.
         hours = np.nan_to_num(bars.numbers[UTC_OFFSET])
@@ -130,6 +131,7 @@ def _joined(readings: list[tuple[Document, Reading]], options: ReadOptions) -> R
         [finding for one in each for finding in one.findings] + overlaps,
         sum(one.left_out for one in each),
         guessed=frozenset(bars.symbols) - named,
+        spans=spans_of(parts),
         unterminated=[end for one in each for end in one.unterminated],
     )
 

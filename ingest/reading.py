@@ -28,6 +28,8 @@ class Reading:
     undelivered: dict[str, str] = field(default_factory=dict)
     # The symbols that only the name of a file, folder or URL gave.
     guessed: frozenset[str] = frozenset()
+    # For a symbol that is in several files, the first and last time of each.
+    spans: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
     unterminated: list[Unterminated] = field(default_factory=list)
     # The (symbol, ts) of rows that screening held back. The source has not deleted them.
     withheld: list[tuple[str, int]] = field(default_factory=list)

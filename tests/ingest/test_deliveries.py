@@ -184,3 +184,8 @@ def test_symbols_that_look_alike_stay_apart_with_a_finding(read_files):
         ("BP.", "similar_symbol"),
         ("bp", "similar_symbol"),
     ]
+
+
+def test_rows_that_start_with_letters_are_rows(read_files):
+    reading = read_files("Date,Close\nJan 15 2024,USD 1.5\n", "OPEN,2024-01-15,2.5\n")
+    assert reading.bars.numbers["close"].tolist() == [2.5, 1.5]

@@ -134,6 +134,8 @@ def test_a_later_file_of_one_symbol_corrects_an_earlier_with_a_finding(write, re
     reading = reading_of("p")
     assert reading.bars.symbols == ("AAA",)
     assert reading.bars.numbers["close"].tolist() == whole.close.tolist()
+    ts = reading.bars.ts
+    assert reading.spans == {"AAA": [(ts[0], ts[20]), (ts[20], ts[-1])]}
     assert [(each.kind, paths[1] in each.detail) for each in reading.findings] == [
         ("overlap", True)
     ]
