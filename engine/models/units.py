@@ -25,6 +25,7 @@ _STANDARDISED = {
     "PassiveAggressiveRegressor": "C epsilon",
     "HuberRegressor": "alpha",
     "TheilSenRegressor": "tol",
+    "TweedieRegressor": "power link",
     "BayesianRidge": _BAYES,
     "ARDRegression": _BAYES,
     "ElasticNetCV": "alphas",
@@ -46,7 +47,6 @@ _IN_TARGET_UNIT = _STANDARDISED | {
     "GaussianProcessRegressor": "kernel",
     "SelectFromModel": "threshold",
     "SequentialFeatureSelector": "tol",
-    "TweedieRegressor": "power link",
     "DummyRegressor": "constant",
     "IsotonicRegression": "y_min y_max",
 }

@@ -197,7 +197,7 @@ def test_seasonal_naive_and_the_baselines_from_every_bar_and_from_a_fixed_origin
     np.testing.assert_allclose(first["seasonal_naive"], np.resize(y[93:100], 20), rtol=1e-7)
     np.testing.assert_allclose(first["naive"], y[99])
     np.testing.assert_allclose(first["drift"], y[99] + (y[99] - y[0]) / 99 * np.arange(1, 21))
-    assert fixed.leaderboard.n.tolist() == [30] * 3
+    assert fixed.leaderboard.n.tolist() == [30] * 4  # a level has the baseline `mean` too
 
 
 def test_a_users_own_regressor_and_forecaster_need_no_base_class(project):
