@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from walkfold.console import progress
+from walkfold.engine.lengths import to_ts
 from walkfold.engine.spec import Experiment
 from walkfold.engine.validation import parse
 from walkfold.results import Results
 from walkfold.running import retry_run, run_experiment
 from walkfold.storage.catalog import Catalog
 from walkfold.storage.record import FolderRecord
-from walkfold.storage.runs import mend
+from walkfold.storage.runs import mend, now
 from walkfold.storage.workspace import Workspace
 from walkfold.tasks.plan import Selection
 
@@ -39,12 +40,13 @@ def backtest(
     ...          target={"horizons": [1, 5]}).leaderboard
     """
     from walkfold.ingest.read import read_frame
+    from walkfold.ingest.screening import screen
     from walkfold.tasks.in_memory import backtest_bars
 
     data = {**sections.get("data", {}), "sources": []}
     values = {**sections, "name": name, "data": data, "models": _listed(models)}
     spec = parse(Experiment, values, "backtest")
-    reading = read_frame(frame, spec.data.options)
+    reading = screen(read_frame(frame, spec.data.options), None, to_ts(now()))
     return Results(backtest_bars(spec, reading.bars, reading.findings))
 
 

@@ -287,6 +287,74 @@ def collect(keep: int) -> None:
     click.echo(f"Dropped the details of {runs:,} runs ({freed / 1e6:,.1f} MB). Leaderboards stay.")
 
 
+@cli.group()
+def data() -> None:
+    """List the datasets and their versions, and go back or drop bars."""
+
+
+def dataset_options(function: C) -> C:
+    dataset = click.option("--dataset", help="Default: the workspace's only one.")
+    return dataset(workspace_option(function))
+
+
+@data.command("list")
+@dataset_options
+def list_datasets(dataset: str | None) -> None:
+    """Show each dataset and its sources."""
+    from walkfold.datasets import show_datasets
+
+    show_datasets(_stored(), dataset)
+
+
+@data.command()
+@dataset_options
+def log(dataset: str | None) -> None:
+    """Show a dataset's versions."""
+    from walkfold.datasets import find_dataset, show_log
+
+    show_log(find_dataset(_stored(), dataset))
+
+
+@data.command()
+@click.option("--to", type=click.IntRange(0), metavar="N", help="Default: before the last change.")
+@dataset_options
+def undo(dataset: str | None, to: int | None) -> None:
+    """Bring back an earlier version, as a new one."""
+    from walkfold.datasets import edit
+    from walkfold.tasks import edits
+
+    edit(_workspace(), dataset, lambda found: edits.undo(found, to))
+
+
+@data.command()
+@click.option("--source", help="As `walkfold data list` names it.")
+@click.option("--symbol", "symbols", multiple=True, help="May be given several times.")
+@click.option("--start", metavar="DATE", help="The first day or time to drop.")
+@click.option("--end", metavar="DATE", help="The last day or time to drop.")
+@dataset_options
+def drop(dataset: str | None, **given: Any) -> None:
+    """Make a version without the bars that meet all these conditions."""
+    from walkfold.datasets import edit
+    from walkfold.engine.validation import parse
+    from walkfold.tasks import edits
+
+    if not any(given.values()):
+        raise click.UsageError("Say what to drop, with --source, --symbol, --start or --end.")
+    chosen = parse(edits.Conditions, given, "data drop")
+    edit(_workspace(), dataset, lambda found: edits.drop(found, chosen))
+
+
+@data.command()
+@click.option("--source", required=True, help="As `walkfold data list` names it.")
+@dataset_options
+def keep(dataset: str | None, source: str) -> None:
+    """Keep a source's bars, whatever the experiments name."""
+    from walkfold.datasets import edit
+    from walkfold.tasks import edits
+
+    edit(_workspace(), dataset, lambda found: edits.keep(found, source))
+
+
 def main() -> None:
     """Exit 0: done. 1: cells failed. 2: bad input or usage."""
     # Imports make a million lasting objects, and each default collection would walk them all.

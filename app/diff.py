@@ -106,7 +106,7 @@ def _settings(old: _Run, new: _Run) -> Iterator[str]:
     for key in changed:
         yield f"Setting {key}: {was.get(key, 'not set')} → {now.get(key, 'not set')}"
     if refitted := [name for name, key in new.keys.items() if old.keys.get(name, key) != key]:
-        yield f"Changed code, settings or libraries: {_listed(refitted)}"
+        yield f"Changed code, files, settings or libraries: {_listed(refitted)}"
 
 
 def _flat(table: Row, prefix: str = "") -> Iterator[tuple[str, str]]:

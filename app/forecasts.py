@@ -4,6 +4,7 @@ from walkfold.console import percent, records, say
 from walkfold.storage.catalog import Catalog, sql
 from walkfold.storage.record import FolderRecord
 from walkfold.storage.workspace import Workspace
+from walkfold.summaries import show_overview
 
 _MATURED = """
     SELECT count(covered) AS n, avg(covered::INT) AS share FROM forecasts
@@ -18,9 +19,9 @@ def show_forecasts(workspace: Workspace, run_id: str, experiment: str) -> None:
         rows = catalog.rows(sql("coming_closes"), experiment=experiment)
         [matured] = catalog.rows(_MATURED, experiment=experiment)
         [new] = catalog.rows(_NEW, run=run_id)
+    show_overview(record := FolderRecord(workspace.run(run_id)))
     if not rows:
         return
-    record = FolderRecord(workspace.run(run_id))
     names = ", ".join(dict.fromkeys(row["candidate"] for row in rows))
     say(f"Forecasts by {names}, with {rows[0]['level']:.0%} intervals:", "bold")
     headers = {"symbol": "symbol", "ts": "from", "last_close": "close", "horizon": "bars"}

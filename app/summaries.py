@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from walkfold.console import percent, records, say, shown, table
+from walkfold.datasets import holdings
 from walkfold.engine.bars import as_text
 from walkfold.engine.lengths import to_datetime
+from walkfold.report.overview import overview
+from walkfold.report.source import Source
 from walkfold.storage.record import FolderRecord
 from walkfold.storage.workspace import Workspace
 
 if TYPE_CHECKING:
-    from walkfold.tasks.ingest import Snapshot
     from walkfold.tasks.pipeline import Finish, Preview
+    from walkfold.tasks.snapshots import Snapshot
 
 Row = dict[str, Any]
 _LEADERS = 10
@@ -40,6 +43,11 @@ def cell_counts(run: Row) -> str:
     return f"{run['cells_total']:,} cells: {', '.join(counts)}"
 
 
+def show_overview(record: FolderRecord) -> None:
+    with record.catalog() as catalog:
+        say("\n".join(overview(Source(catalog))) + "\n")
+
+
 def show_run(workspace: Workspace, finish: "Finish") -> None:
     record = FolderRecord(workspace.run(finish.run_id))
 
@@ -49,7 +57,8 @@ def show_run(workspace: Workspace, finish: "Finish") -> None:
     [run], [verdict] = rows("run"), rows("verdicts")
     say(f"Run {finish.run_id} of {run['experiment']}: {run['status']}", "bold")
     folds = [fold for fold in rows("folds") if fold["fold"] >= 0]
-    say(f"{len(folds):,} folds, data to {shown(run['data_end'])}. {cell_counts(run)}.\n")
+    say(f"{len(folds):,} folds, data to {shown(run['data_end'])}. {cell_counts(run)}.")
+    show_overview(record)
     board = rows("leaderboard")
     always = {verdict["candidate"], *(r["candidate"] for r in rows("candidates") if r["baseline"])}
     leaders = [r for i, r in enumerate(board) if i < _LEADERS or r["candidate"] in always]
@@ -112,17 +121,12 @@ def _remarks(verdict: Row) -> list[str]:
 
 
 def show_ingest(snapshot: "Snapshot") -> None:
-    bars = snapshot.bars
+    deleted = f"{snapshot.deleted:,} deleted, " if snapshot.deleted else ""
     say(
         f"Dataset {snapshot.dataset.name}: {snapshot.added:,} bars added, {snapshot.revised:,} "
-        f"revised, {snapshot.left_out:,} rows left out."
+        f"revised, {deleted}{snapshot.left_out:,} rows left out."
     )
-    symbols = f"{len(bars.symbols):,} symbol{'s' * (len(bars.symbols) > 1)}"
-    names = ", ".join(bars.symbols[:6]) + ", …" * (len(bars.symbols) > 6)
-    say(
-        f"It holds {len(bars):,} bars of {symbols} "
-        f"({names}), from {as_text(bars.ts.min())} to {as_text(bars.ts.max())}."
-    )
+    say(f"It holds {holdings(snapshot)}.")
     if findings := snapshot.findings:
         kinds = Counter(finding.kind for finding in findings)
         say(f"New in `data_issues`: {', '.join(f'{n:,} {kind}' for kind, n in kinds.items())}.")

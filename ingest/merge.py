@@ -178,9 +178,9 @@ def _by_symbol(
 
 
 def _spans(reading: Reading, symbol: str, ts: Ints) -> Ints:
-    """Within the times that were not held back."""
-    spans = getattr(reading, "spans", {}).get(symbol, [(ts[0], ts[-1])])
-    return np.array(spans).clip(ts[0], ts[-1])
+    """A file whose last row was held back has no known end, and so deletes nothing."""
+    spans = np.array(reading.spans.get(symbol, [(ts[0], ts[-1])])).clip(ts[0], None)
+    return np.where(spans[:, 1:] > ts[-1], spans[:, :1], spans)
 
 
 def _layers(history: History) -> Iterator[History]:

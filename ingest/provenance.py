@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
+from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.bars import Bars, as_text
-from walkfold.engine.changes import Changes
+from walkfold.engine.changes import Changes, rows_by_symbol
 from walkfold.engine.contents import BY_HAND, SOURCE, Contents, Source, address_of, without_source
 from walkfold.engine.errors import WalkfoldError
 
@@ -88,6 +89,27 @@ def _is_replaced(old: Source, wanted: Sequence[Source], user: str) -> bool:
 def _selects_another(old: Source, new: Source) -> bool:
     given = [key for key in _SELECTORS if key in old.options and key in new.options]
     return any(old.options[key] != new.options[key] for key in given)
+
+
+def renamed(contents: Contents, panels: Sequence[Bars]) -> set[str]:
+    """The symbols of unknown origin whose very closes now come under another name."""
+    unknown = [each for each in contents.sources if each.stands_for is not None]
+    known = {*contents.bars.symbols}
+    delivered = {symbol for bars in panels for symbol in bars.symbols}
+    new: dict[int, list[tuple[Ints, Floats]]] = {}
+    for bars in panels if unknown else ():
+        for symbol, rows in rows_by_symbol(bars).items():
+            if symbol not in known and "close" in bars.numbers:
+                own = bars.ts[rows], bars.numbers["close"][rows]
+                new.setdefault(int(bars.ts[rows.start]), []).append(own)
+    found = set()
+    for bars in (bars for each in unknown if new for bars in bars_of(contents, each)[:1]):
+        for symbol, rows in rows_by_symbol(bars).items():
+            old = bars.ts[rows], bars.numbers["close"][rows]
+            for own in new.get(int(old[0][0]), ()) if symbol not in delivered else ():
+                if all(np.array_equal(a, b[: len(a)]) for a, b in zip(old, own, strict=True)):
+                    found.add(symbol)
+    return found
 
 
 def bars_of(contents: Contents, source: Source) -> list[Bars]:

@@ -6,6 +6,7 @@ from walkfold.engine.bars import PRICES
 from walkfold.report.columns import beside_target
 from walkfold.report.folds import fold_spans
 from walkfold.report.outcomes import outcomes
+from walkfold.report.overview import overview
 from walkfold.report.packing import evenly
 from walkfold.report.series import Series, chosen_series
 from walkfold.report.source import Row, Source, query
@@ -28,6 +29,7 @@ def content(source: Source) -> Row:
     return {name: source.table(name) for name in _WHOLE_TABLES} | {
         "run": source.run | facts,
         "verdict": verdict,
+        "overview": overview(source),
         "leaderboard": [row | {"params": _varied(row["params"])} for row in board],
         "stability": source.rows(query("stability"), most=MOST_LISTED),
         "folds": folds,
@@ -49,7 +51,8 @@ def content(source: Source) -> Row:
 
 
 def _adjusted(source: Source) -> bool:
-    differs = "SELECT 1 FROM _bars WHERE dataset = $dataset AND adj_close <> close LIMIT 1"
+    differs = "SELECT 1 FROM _versions WHERE dataset = $dataset AND change = 'bar'"
+    differs += " AND adj_close <> close LIMIT 1"
     return (
         source.setting("data", "adjust", True)
         and source.target in PRICES

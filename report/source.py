@@ -7,14 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from walkfold.storage.catalog import Catalog
+from walkfold.storage.catalog import Catalog, expanded
 
 Row = dict[str, Any]
 
 
 def query(name: str) -> str:
     text = files("walkfold.report").joinpath(f"sql/{name}.sql").read_text(encoding="utf-8")
-    return re.sub(r"--.*", "", text)
+    return expanded(text)
 
 
 class Source:

@@ -39,6 +39,11 @@ SETTINGS: dict[str, Any] = {
 @cache
 def sql(name: str) -> str:
     text = files("walkfold.storage").joinpath(f"sql/{name}.sql").read_text(encoding="utf-8")
+    return expanded(text)
+
+
+def expanded(text: str) -> str:
+    """Without comments, and with each `{{name}}` replaced by that file's SQL."""
     return re.sub(r"\{\{(\w+)\}\}", lambda match: sql(match[1]), re.sub(r"--.*", "", text))
 
 

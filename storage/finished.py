@@ -1,7 +1,8 @@
 """Finds the work of earlier runs: whole files by name, and single cells by key."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,27 +12,32 @@ from walkfold.engine.arrays import Bools, Ints, Keys, offsets_of
 from walkfold.engine.folds import Fold
 from walkfold.storage import columns
 from walkfold.storage.cells import Slot, restore
+from walkfold.storage.checksums import is_whole
 from walkfold.storage.files import link, read_parquet, take
 from walkfold.storage.record import FolderRecord, Record
 from walkfold.storage.workspace import table_file
 
 
 class Finished:
-    """The first folder that holds a cell wins, but a done cell wins over a failed one."""
+    """The first folder that holds a cell wins, but a done cell wins over a failed one.
+
+    A damaged file is passed over, so its cells are computed again.
+    """
 
     def __init__(self, folders: Sequence[Path] = ()) -> None:
-        self._files: dict[str, Path] = {}
-        for folder in reversed(folders):
-            self._files |= {file.stem: file for file in folder.glob("*/*.parquet")}
+        self._copies: dict[str, list[Path]] = defaultdict(list)
+        for file in (file for folder in folders for file in folder.glob("*/*.parquet")):
+            self._copies[file.stem].append(file)
+        self._whole = cache(is_whole)
         self._cells = lru_cache(maxsize=4)(read_parquet)
 
     def has(self, *names: str) -> bool:
-        return all(name in self._files for name in names)
+        return all(any(map(self._whole, self._copies.get(name, ()))) for name in names)
 
     def link(self, record: Record, *names: str) -> None:
         assert isinstance(record, FolderRecord)
         for name in names:
-            link(self._files[name], record.path(name))
+            link(next(filter(self._whole, self._copies[name])), record.path(name))
 
     def find(self, keys: Keys) -> tuple[Ints, Bools]:
         """Each key's place, or -1; and whether the cell there is done rather than failed."""
@@ -47,15 +53,21 @@ class Finished:
         source = starts.searchsorted(places, "right") - 1
         for index in np.unique(source):
             file, rows = files[index], places[source == index] - starts[index]
-            twin = table_file(file.parents[1], file.stem.replace("cells", "predictions", 1))
             stored = (
-                read_parquet(twin, ["weight_kind", "change", "weights"], rows) if done else None
+                read_parquet(_twin(file), ["weight_kind", "change", "weights"], rows)
+                if done
+                else None
             )
             restore(slot, fold, symbols[source == index], take(self._cells(file), rows), stored)
 
     @cached_property
     def _index(self) -> tuple[list[Path], Ints, Keys, Ints, Bools]:
-        files = [file for name, file in reversed(self._files.items()) if name.startswith("cells-")]
+        kept = (
+            next((file for file in copies if self._whole(file) and self._whole(_twin(file))), None)
+            for name, copies in self._copies.items()
+            if name.startswith("cells-")
+        )
+        files = [file for file in kept if file]
         parts = [_keys(read_parquet(file, ["key", "status"])) for file in files]
         starts = offsets_of([len(keys) for keys, _ in parts])
         keys = np.concatenate([keys for keys, _ in parts] or [np.empty(0, np.uint64)])
@@ -63,6 +75,10 @@ class Finished:
         places = np.concatenate([np.flatnonzero(grade == each) for each in (0, 1)])
         known, first = np.unique(keys[places], return_index=True)
         return files, starts, known, places[first], grade[places[first]] == 0
+
+
+def _twin(cells: Path) -> Path:
+    return table_file(cells.parents[1], cells.stem.replace("cells", "predictions", 1))
 
 
 def _keys(table: pa.Table) -> tuple[Keys, Ints]:

@@ -100,13 +100,23 @@ def is_pruned(workspace: Workspace, run_id: str) -> bool:
     return not any(details_of(workspace.run(run_id)).glob("cells/*.parquet"))
 
 
+def is_intact(workspace: Workspace, run_id: str) -> bool:
+    """Whether a finished run has every table that it wrote, and each is whole."""
+    record = FolderRecord(workspace.run(run_id))
+    names = record.names()
+    whole = read_if_whole(record.run / "tables.json") == names
+    return whole and all(is_whole(record.path(name)) for name in names)
+
+
 def reusable(workspace: Workspace, every: list[Entry], experiment: str) -> list[Path]:
     """The experiment's newest runs, any left unfinished, and each other experiment's latest."""
     finished = [entry for entry in every if entry.finished]
     own = [entry.run_id for entry in finished if entry.experiment == experiment]
     others = {entry.experiment: entry.run_id for entry in finished}
     staged = sorted(folder.name for folder in (workspace.root / "staging").glob(_IDS))
-    ids = dict.fromkeys([*own[::-1][:_RUNS_SEARCHED], *staged[::-1], *others.values()])
+    ids = dict.fromkeys(
+        [*own[::-1][:_RUNS_SEARCHED], *staged[::-1], *sorted(others.values())[::-1]]
+    )
     return [folder for run_id in ids for folder in work_of(workspace, run_id)]
 
 
@@ -183,6 +193,7 @@ class Draft:
     def commit(self, row: Mapping[str, Any]) -> None:
         self.row |= {**row, "finished_at": now()}
         _write_ending(self.record, self.row)
+        write_json(self.record.run / "tables.json", self.record.names())
         write_results(self.record, failures=bool(self.row["cells_failed"]))
         shutil.rmtree(self.checkpoints.run)
         _publish(self.workspace, self.record.run)

@@ -26,6 +26,8 @@ SUMMARY = {
     "folds": schema_of(
         "int fold", "time train_start train_end test_start test_end", "bool complete", "int symbols"
     ),
+    "new_findings": schema_of("text kind", "long n"),
+    "feature_costs": schema_of("text feature", "long rows_lost"),
     "paths": schema_of("int path fold", "time test_start test_end"),
     "candidates": schema_of(
         "text candidate model params", "bool baseline", "text family", "int seed", "text[] features"

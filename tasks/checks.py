@@ -42,10 +42,10 @@ class Case:
         bars, named = panel.bars, panel.column in (*PRICES, "adj_close")
         if named and {"open", "high", "low"} & bars.numbers.keys():
             return True
-        lag = pattern_lag(panel.series, bars.offsets)
+        lag = pattern_lag(panel.series, bars.stretches)
         if named and panel.kind != "close":
             return lag <= 1  # at a longer lag it has seasons, as sales and traffic do
-        return not lag and wanders(panel.series, bars.offsets)
+        return not lag and wanders(panel.series, bars.stretches)
 
 
 def run_checks(case: Case) -> list[Check]:
@@ -74,7 +74,7 @@ def _target_known_in_time(case: Case) -> Check | None:
     if panel.column in (*PRICES, "adj_close") or not prices:
         return None
     name = "target_known_in_time"
-    found = lead_on_prices(panel.base, panel.bars.numbers[prices[0]], panel.bars.offsets)
+    found = lead_on_prices(panel.base, panel.bars.numbers[prices[0]], panel.bars.stretches)
     if not found:
         return Check(name, True, f"The last value of {panel.column!r} knows no later return.")
     lead, correlation = found

@@ -1,15 +1,15 @@
 """Changes that a user makes to a dataset by hand. Each is a new version. They need the lock."""
 
 import shlex
-from dataclasses import dataclass, replace
-from datetime import date
+from dataclasses import replace
 
 import numpy as np
 
 from walkfold.engine.arrays import Bools
 from walkfold.engine.contents import Contents, Source, address_of
 from walkfold.engine.errors import WalkfoldError, suggest
-from walkfold.engine.lengths import just_after, to_ts
+from walkfold.engine.lengths import Moment, just_after, to_ts
+from walkfold.engine.reading import Section
 from walkfold.ingest.history import History
 from walkfold.ingest.merge import merge
 from walkfold.storage import runs
@@ -18,14 +18,13 @@ from walkfold.storage.findings import load_findings
 from walkfold.tasks.snapshots import Snapshot
 
 
-@dataclass(frozen=True)
-class Part:
+class Conditions(Section):
     """The bars that meet every condition given. The dates are inclusive."""
 
     source: str | None = None
     symbols: tuple[str, ...] = ()
-    start: date | None = None
-    end: date | None = None
+    start: Moment | None = None
+    end: Moment | None = None
 
     def __str__(self) -> str:
         given: list[tuple[str, object]] = [
@@ -69,7 +68,7 @@ def undo(dataset: Dataset, to: int | None) -> Snapshot:
     )
 
 
-def drop(dataset: Dataset, part: Part) -> Snapshot:
+def drop(dataset: Dataset, part: Conditions) -> Snapshot:
     latest = Snapshot.of(dataset)
     before = latest.contents
     source = _source(before, part.source) if part.source else None
@@ -100,7 +99,7 @@ def keep(dataset: Dataset, name: str) -> Snapshot:
     before = latest.contents
     kept = _source(before, name)
     sources = tuple(replace(e, users=()) if e is kept else e for e in before.sources)
-    action = f"keep {Part(source=name)}"
+    action = f"keep {Conditions(source=name)}"
     return latest.followed_by(replace(before, sources=sources), action, to_ts(runs.now()))
 
 

@@ -36,6 +36,7 @@ def backtest_bars(spec: Experiment, bars: Bars, findings: Sequence[Finding] = ()
         datasets = {spec.dataset: bars}
         backtest = Backtest(spec, lineup, datasets, to_ts(started), runner, workers, no_progress)
         cells = backtest.evaluate(backtest.plan(), record, None, record.run_id)
+        workers.files.refuse_changes()
     row = (
         opening(spec) | backtest.ending(cells) | {"started_at": started, "finished_at": runs.now()}
     )

@@ -5,6 +5,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from walkfold.engine.bars import Bars, Finding, as_text
 from walkfold.engine.changes import rows_by_symbol
 from walkfold.engine.contents import BY_HAND, SOURCE, Contents, Source
@@ -23,8 +25,6 @@ from walkfold.tasks.snapshots import Snapshot
 
 if TYPE_CHECKING:
     from walkfold.ingest.reading import Reading
-
-__all__ = ["Snapshot", "ingest", "ingest_into", "refuse_stale"]
 
 
 def ingest(
@@ -60,7 +60,8 @@ def ingest(
     panels = [(source, reading.bars) for source, reading in read]
     arranged, ids = provenance.arrange(before, panels, user, dataset.name)
     readings = {i: reading for i, (_, reading) in zip(ids, read, strict=True)}
-    merged = merge(before, arranged, readings)
+    gone = provenance.renamed(before, [bars for _, bars in panels])
+    merged = merge(before, arranged, readings, lambda s, rows: np.full(len(rows), s in gone))
     delivered = {symbol for reading in readings.values() for symbol in reading.bars.symbols}
     noticed = [finding for reading in readings.values() for finding in reading.findings]
     noticed += [*merged.findings, *_stale(merged.contents, readings, delivered)]
@@ -116,7 +117,10 @@ def _is_void(finding: Finding, delivered: set[str], anew: bool) -> bool:
     """Of an earlier finding. `anew` says that a source has left, or is read in another way."""
     from walkfold.ingest.merge_findings import KINDS
 
-    passing = finding.kind in ("stale", "held_back", "extra_row") and finding.symbol in delivered
+    passing = (
+        finding.kind in ("stale", "held_back", "extra_row", "future")
+        and finding.symbol in delivered
+    )
     return passing or (anew and finding.kind not in KINDS)
 
 

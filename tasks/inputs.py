@@ -1,6 +1,7 @@
 """All that decides a run's tables: the experiment, its models' code, the bars and the time."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Self
@@ -8,9 +9,11 @@ from typing import TYPE_CHECKING, Self
 from walkfold.engine.keys import digest_of
 from walkfold.engine.lengths import to_ts
 from walkfold.engine.spec import Experiment
-from walkfold.storage import runs
+from walkfold.storage import runs, schema
+from walkfold.storage.columns import table_of_rows
 from walkfold.storage.datasets import Dataset
 from walkfold.storage.findings import load_findings
+from walkfold.storage.record import Record
 from walkfold.storage.workspace import Workspace
 from walkfold.tasks.experiment import Located, stored_form
 from walkfold.tasks.ingest import ingest, refuse_stale
@@ -78,6 +81,17 @@ class RunInputs:
         seed, keys = self.spec.run.seed, self.lineup.keys
         checksums = {name: snapshot.checksum for name, snapshot in self.snapshots.items()}
         return digest_of(written, seed, keys, checksums, version("walkfold"))
+
+    def put_new_findings(self, record: Record, before: Manifest | None) -> None:
+        """Those made since the experiment's last run, by this one or by another command."""
+        own = self.snapshots[self.spec.dataset]
+        since = before.versions.get(own.dataset.name, 0) if before else 0
+        new = {*own.findings, *(f for f, v in load_findings(own.dataset).items() if v > since)}
+        chosen = self.spec.data.symbols
+        kinds = Counter(f.kind for f in new if not chosen or f.symbol in (None, *chosen))
+        if kinds:
+            rows = [{"kind": kind, "n": n} for kind, n in sorted(kinds.items())]
+            record.put("new_findings", table_of_rows(schema.SUMMARY["new_findings"], rows))
 
     def backtest(
         self, before: Manifest | None, runner: Runner, workers: Workers, progress: Progress

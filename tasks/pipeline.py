@@ -108,7 +108,7 @@ class Pipeline:
             lineup = self._line_up(experiment, workers)
             inputs = RunInputs.read(workspace, experiment, lineup, store=False)
             snapshot = inputs.snapshots[spec.dataset]
-            if last and _is_unchanged(last, before, inputs.signature()):
+            if last and _is_unchanged(workspace, last, before, inputs.signature()):
                 record = FolderRecord(workspace.run(last.run_id))
                 return preview_of_repeat(record, snapshot, lineup.candidates)
             backtest = inputs.backtest(before, self.runner, workers, self.progress)
@@ -121,7 +121,9 @@ class Pipeline:
         spec, workspace, signature = inputs.spec, self.workspace, inputs.signature()
         every = runs.entries(workspace)
         last, before = latest_manifest(workspace, every, spec.name)
-        if last and before and _is_unchanged(last, before, signature) and not (forecast or fresh):
+        inputs.put_new_findings(draft.record, before)
+        repeats = last and before and _is_unchanged(workspace, last, before, signature)
+        if last and before and repeats and not (forecast or fresh):
             draft.describe(asdict(replace(before, spec=stored_form(spec))))
             repeat(draft, last)
             return Finish(draft.run_id, spec.name, last.status)
@@ -164,9 +166,11 @@ class Pipeline:
         return Draft(self.workspace, row)
 
 
-def _is_unchanged(last: Entry, before: Manifest | None, signature: str | None) -> bool:
+def _is_unchanged(
+    workspace: Workspace, last: Entry, before: Manifest | None, signature: str | None
+) -> bool:
     same = signature is not None and before is not None and before.signature == signature
-    return same and last.status == "complete"
+    return same and last.status == "complete" and runs.is_intact(workspace, last.run_id)
 
 
 def _carry_out(draft: Draft, backtest: "Backtest", plans: list[FoldPlan], forecast: bool) -> Finish:

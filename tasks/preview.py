@@ -10,10 +10,10 @@ from walkfold.engine.candidates import Candidate
 from walkfold.engine.folds import HOLDOUT
 from walkfold.engine.lengths import to_ts
 from walkfold.storage.record import Record
-from walkfold.tasks.ingest import Snapshot
 from walkfold.tasks.manifest import Manifest
 from walkfold.tasks.plan import FoldPlan
 from walkfold.tasks.ranking import Row, fold_rows
+from walkfold.tasks.snapshots import Snapshot
 
 if TYPE_CHECKING:
     from walkfold.tasks.backtest import Backtest

@@ -143,6 +143,8 @@ def put_holdout(record: Record, sums: SkillSums) -> None:
 def put_descriptions(record: Record, splitting: Splitting, candidates: Sequence[Candidate]) -> None:
     study = splitting.study
     put(record, "folds", fold_rows(splitting))
+    if costs := sorted(study.lost_rows.items(), key=lambda item: -item[1]):
+        put(record, "feature_costs", [{"feature": name, "rows_lost": n} for name, n in costs])
     rows = [
         _identity(c)
         | {"baseline": c.baseline, "family": c.family or c.id, "seed": c.seed if c.stage else None}

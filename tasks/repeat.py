@@ -10,7 +10,7 @@ _KEPT = ("status", "data_end", "cells_total", "cells_skipped", "cells_failed", "
 
 def repeat(draft: Draft, last: Entry) -> None:
     source = FolderRecord(draft.workspace.run(last.run_id))
-    for name in sorted(set(source.names()) - {"run", "leaderboard"}, reverse=True):
+    for name in sorted(set(source.names()) - {"run", "leaderboard", "new_findings"}, reverse=True):
         # In this order `cells` go last, so that a crash leaves none without its predictions.
         link(source.path(name), draft.record.path(name))
     board = source.get("leaderboard")

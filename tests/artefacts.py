@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from nulls import POOLED, Null, panel
 from scipy.signal import lfilter
 
+from nulls import POOLED, Null, panel
 from prices import walks
 
 PRICES = ["open", "high", "low", "close"]

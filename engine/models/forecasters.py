@@ -148,15 +148,21 @@ class HoltWinters:
     def fit(self, y: Floats) -> None:
         from statsmodels.tsa.holtwinters import ExponentialSmoothing
 
-        model = ExponentialSmoothing(y, trend=self._trend, seasonal=self._seasonal, **self._form)
+        # Its optimiser stops short on very small or large values, so those are fitted near 100.
+        size = float(np.abs(y).mean())
+        unit = 1.0 if 1 <= size < 1_000 or not size else size / 100
+        form = {"trend": self._trend, "seasonal": self._seasonal, **self._form}
+        model = ExponentialSmoothing(y / unit, **form)
         result = model.fit(**self._given)
         self._alpha, self._beta, self._gamma, phi = (result.params[name] for name in self._given)
         self._phi = phi if self._form["damped_trend"] else 1.0
-        self._level = result.level[-1]
+        self._level = result.level[-1] * unit
         self._slope = result.trend[-1] if self._trend else 0.0
+        self._slope *= unit if self._trend == "add" else 1
         self._seasons: deque[float] = deque([0.0, 0.0], maxlen=2)
         if self._seasonal:
-            every = [*result.params["initial_seasons"], *result.season]
+            every = np.concatenate((result.params["initial_seasons"], result.season))
+            every *= unit if self._seasonal == "add" else 1
             self._seasons = deque(every, maxlen=self._form["seasonal_periods"] + 1)
 
     def _trended(self, reach: Any) -> Any:

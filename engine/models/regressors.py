@@ -197,6 +197,8 @@ def _hybrid(
     bounds = [(min(a[0], b[0]), max(a[-1], b[-1]) + 1) for a, b in zip(trains, tests, strict=True)]
     bars = np.concatenate([np.arange(*bound) for bound in bounds])
     starts = np.repeat([low for low, _ in bounds], [high - low for low, high in bounds])
+    # No lag reaches across a long hole.
+    starts = np.maximum(starts, study.panel.bars.stretches[study.panel.bars.stretch_of(bars)])
     train, test = (bars.searchsorted(np.concatenate(rows)) for rows in (trains, tests))
     x = study.features(columns[first], bars)
     known = np.isfinite(x).all(axis=1)

@@ -8,7 +8,6 @@ const MEANINGS = {
 
 function about({ run, folds, leaderboard }) {
   return [
-    `${TARGET.kind.replace("_", " ").replace("close", "value")} of ${TARGET.column}`,
     run.symbols && plural(run.symbols, "symbol"),
     plural(folds.filter((row) => row.fold >= 0).length, "fold"),
     plural(leaderboard[0].total - leaderboard.filter((row) => row.baseline).length, "candidate"),
@@ -45,6 +44,7 @@ function showVerdict() {
   const parent = document.getElementById("verdict");
   add(document.querySelector("nav"), "a", { href: "#" }, "Verdict");
   document.getElementById("about").append(about(DATA));
+  for (const line of DATA.overview) add(document.querySelector("header"), "p", { className: "overview" }, line);
   const meaning = el("p", { className: "meaning" }, MEANINGS[DATA.verdict.verdict]);
   // A failed check opens the explanation, and nothing comes before it.
   if (DATA.checks.every((row) => row.passed)) parent.querySelector("h2").after(meaning);

@@ -1,10 +1,11 @@
 -- Every numeric column as the run saw it: in its version of the data, and adjusted if it was.
-WITH pinned AS (
-    SELECT *, CASE WHEN $adjust THEN coalesce(adj_close / nullif(close, 0), 1) ELSE 1 END AS factor
-    FROM _bars
-    WHERE dataset = $dataset AND symbol IN $symbols AND ts >= $since
+WITH changes AS (
+    SELECT * FROM _versions
+    WHERE dataset = $dataset AND symbol IN $symbols AND ts >= $since AND layer = 0
         AND version <= coalesce($data_version, version)
-    QUALIFY version = max(version) OVER (PARTITION BY symbol, ts)
+), pinned AS (
+    SELECT *, CASE WHEN $adjust THEN coalesce(adj_close / nullif(close, 0), 1) ELSE 1 END AS factor
+    FROM (WITH {{current_bars}})
 ), long AS (
     SELECT
         symbol, ts,

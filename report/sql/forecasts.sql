@@ -7,6 +7,7 @@ FROM (
     FROM forecasts
     WHERE experiment = $experiment AND run_id <= $run_id
     QUALIFY ts = max(ts) OVER (PARTITION BY symbol)
+        AND run_id = max(run_id) OVER (PARTITION BY symbol, ts, horizon)
 )
 ORDER BY symbol, horizon
 LIMIT $most

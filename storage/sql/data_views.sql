@@ -1,5 +1,3 @@
-CREATE VIEW _bars AS SELECT * FROM _versions WHERE change = 'bar' AND layer = 0;
-
 CREATE VIEW bars AS
 WITH changes AS NOT MATERIALIZED (SELECT * FROM _versions WHERE layer = 0),
 {{current_bars}};
@@ -46,6 +44,9 @@ SELECT
     f.predicted_close, f.lower, f.upper,
     CASE
         WHEN f.superseded THEN NULL
+        -- After a long hole, the ticker may be another company's.
+        WHEN later.ts - f.expected_ts > greatest(INTERVAL 30 DAY, 4 * (f.expected_ts - f.ts))
+        THEN NULL
         WHEN origin.price > 0 AND f.last_close > 0
             AND f.target_column IN ('open', 'high', 'low', 'close', 'adj_close')
         THEN later.price * (f.last_close * coalesce(corrected.ratio, 1) / origin.price)

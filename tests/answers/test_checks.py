@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+
+import walkfold
+
 from artefacts import (
     ARTEFACTS,
     LABEL,
@@ -15,9 +18,6 @@ from artefacts import (
     with_ticks,
 )
 from nulls import POOLED
-
-import walkfold
-
 from prices import walks
 
 

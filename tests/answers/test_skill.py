@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from artefacts import PRICES
-from nulls import POOLED
 
 import walkfold
 
+from artefacts import PRICES
+from nulls import POOLED
 from prices import walks
 
 SECTIONS = {"features": {"returns": [1]}, "split": {"train": 400, "test": 200}}

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from nulls import splitting_walks
 
 import walkfold
 from walkfold import WalkfoldError
 
+from nulls import splitting_walks
 from prices import walks
 
 SPLIT = {"train": 200, "test": 100}

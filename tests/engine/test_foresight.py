@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from nulls import NULLS
 
 import walkfold
 from walkfold import WalkfoldError
 
+from nulls import NULLS
 from prices import walks
 from project import EXPERIMENT
 

@@ -5,12 +5,12 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
-from nulls import returning_ticker
 
 import walkfold
 from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.read import read_frame
 
+from nulls import returning_ticker
 from prices import walks
 
 PRICES = ["open", "high", "low", "close"]
@@ -72,6 +72,19 @@ def test_no_target_feature_forecast_or_position_knows_the_scale_across_a_hole():
     last = before.predictions.query("symbol == 'S0' and fold == 2").set_index("candidate").predicted
     assert last["season(period=50)"].ne(0).all()
     assert last["season(period=150)"].eq(0).all()
+
+
+def test_residual_lags_start_afresh_after_a_hole():
+    frame = returning_ticker(0).query("symbol == 'S0'").copy()
+    hybrid = {"estimator": "linear", "residual": {"estimator": "linear"}}
+    sections = {"features": {"trend": 1}, "split": {"train": 700, "test": 600}}
+    before = walkfold.backtest(frame, hybrid, **sections)
+    frame.loc[795:799, "close"] *= [2, 1, 3, 1, 2]
+    after = walkfold.backtest(frame, hybrid, **sections)
+    query = (
+        f"SELECT predicted FROM predictions WHERE ts >= '{frame.date[800]}' ORDER BY candidate, ts"
+    )
+    np.testing.assert_allclose(before.sql(query), after.sql(query))
 
 
 @pytest.mark.parametrize("kind", ["return", "close"])

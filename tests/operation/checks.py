@@ -14,7 +14,7 @@ BASELINES = ("naive", "drift")
 RIDGES = ("ridge(alpha=1)", "ridge(alpha=1000)")
 
 # These tell how a run came about, not what it found.
-_HISTORY_TABLES = {"data_issues", "forecasts", "failures"}
+_HISTORY_TABLES = {"data_issues", "new_findings", "forecasts", "failures"}
 _HISTORY_COLUMNS = ["run_id", "parent_run_id", "root_run_id", "started_at", "finished_at"]
 _HISTORY_COLUMNS += ["reused", "attempts", "seconds", "cells_computed", "cells_reused"]
 _HISTORY_COLUMNS += ["version", "data_version"]

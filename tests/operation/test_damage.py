@@ -87,3 +87,14 @@ def test_a_damaged_copy_in_the_cache_is_passed_over(project, prices):
     [copy] = (project.workspace / "cache").glob("*.parquet")
     flip_a_bit(copy)
     assert_holds(project, prices.groupby("symbol").head(36))
+
+
+@pytest.mark.parametrize("kind", ["cells", "predictions", "rows"])
+@pytest.mark.parametrize("harm", ["deleted", "flipped", "truncated"])
+def test_a_damaged_fold_is_computed_again(project, kind, harm):
+    expected = tables_of(project.run())
+    [file] = project.workspace.glob(f"runs/2*/*/{kind}/{kind}-0002-*")
+    HARMS[harm](file)
+    results = project.run()
+    assert {fold for _, fold, _ in computed(results)} == (set() if kind == "rows" else {2})
+    assert_tables(results, expected)

@@ -81,7 +81,9 @@ def test_diff_tells_of_failed_cells_and_changed_code(project, prices, diff):
     set_faults(project, {})
     project.write("faulty.py", (project.folder / "faulty.py").read_text().replace("-50:", "-9:"))
     project.run()
-    assert {"Failed cells: 1 → 0", "Changed code, settings or libraries: mine"} <= set(diff())
+    assert {"Failed cells: 1 → 0", "Changed code, files, settings or libraries: mine"} <= set(
+        diff()
+    )
 
 
 def test_diff_gives_the_cause_of_a_failed_night_and_then_looks_past_it(project, prices, diff):

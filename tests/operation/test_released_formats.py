@@ -95,3 +95,9 @@ def test_the_migration_survives_kill_9_and_keeps_the_users_tables(tmp_path, stri
         with duckdb.connect(project.workspace / "walkfold.duckdb", read_only=True) as catalog:
             found = catalog.execute("SELECT note, count(*) FROM bars, notes GROUP BY ALL")
             assert found.fetchall() == [("mine", ROWS["bars"])]
+
+
+def test_a_symbol_of_format_1_that_is_read_under_another_name_leaves(tmp_path):
+    project = unpacked(tmp_path)
+    project.write("prices.csv", pd.read_csv(tmp_path / "prices.csv").replace({"B": "C"}))
+    assert project.run().bars.symbol.value_counts().to_dict() == {"A": 230, "C": 230}

@@ -9,7 +9,7 @@ from operation.checks import assert_as_if_fresh, computed
 from operation.vendor import PRICES, assert_holds, dataset_of, kinds, load, split, stored
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.tasks.edits import Part, drop, keep, undo
+from walkfold.tasks.edits import Conditions, drop, keep, undo
 
 from prices import walks
 from project import EXPERIMENT
@@ -118,7 +118,9 @@ def test_a_change_that_would_drop_history_stops_and_both_cures_work(rolled, cure
     [command] = [part for part in str(error.value).split("`") if f"data {cure}" in part]
     assert shlex.split(command)[3:] == ["--dataset", "test", "--source", "prices.csv"]
     dataset = dataset_of(rolled)
-    keep(dataset, "prices.csv") if cure == "keep" else drop(dataset, Part("prices.csv"))
+    keep(dataset, "prices.csv") if cure == "keep" else drop(
+        dataset, Conditions(source="prices.csv")
+    )
     load(rolled, "new.csv")
     assert_holds(rolled, ONE[rows])
 
@@ -133,7 +135,7 @@ def test_a_change_that_loses_nothing_does_not_stop(rolled):
 
 def test_undo_steps_back_and_forth_and_destroys_nothing(rolled):
     dataset = dataset_of(rolled)
-    drop(dataset, Part(symbols=("S0",), start=ONE.date[10].date(), end=ONE.date[19].date()))
+    drop(dataset, Conditions(symbols=("S0",), start=ONE.date[10].date(), end=ONE.date[19].date()))
     assert_holds(rolled, dropped := ONE[:802].drop(range(10, 20)))
     for expected in (ONE[:802], ONE[:800], ONE[:0]):
         undo(dataset, None)
@@ -143,7 +145,7 @@ def test_undo_steps_back_and_forth_and_destroys_nothing(rolled):
     assert undo(dataset, 3).version == 7
     assert_holds(rolled, dropped)
     with pytest.raises(WalkfoldError, match="no bar that matches"):
-        drop(dataset, Part(end=ONE.date[15].date(), start=ONE.date[12].date()))
+        drop(dataset, Conditions(end=ONE.date[15].date(), start=ONE.date[12].date()))
 
 
 def test_a_symbol_that_is_no_longer_delivered_stays_and_is_named(project):
@@ -263,3 +265,37 @@ def test_a_sources_earlier_dates_settle_the_order_of_a_short_file(project):
         project.write("prices.csv", frame[rows].assign(date=frame.date.dt.strftime("%d/%m/%Y")))
         load(project, "prices.csv")
     assert_holds(project, frame)
+
+
+def test_the_commands_list_log_drop_keep_and_undo(rolled):
+    listed = rolled.cli("data", "list").stdout
+    assert "prices.csv" in listed
+    assert "802 bars of 1 symbol" in listed
+    assert "10 deleted" in rolled.cli("data", "drop", "--end", "2015-01-14").stdout
+    assert "must be a date" in rolled.cli("data", "drop", "--end", "14/1/15", code=2).stderr
+    assert "10 bars added" in rolled.cli("data", "undo").stdout
+    rolled.cli("data", "keep", "--source", "./prices.csv", "--dataset", "test")
+    log = " ".join(rolled.cli("data", "log").stdout.split())
+    assert "drop --end 2015-01-14" in log and "undo to version 2" in log
+
+
+def test_a_run_states_its_target_symbols_new_findings_and_lost_rows(project):
+    frame = walks().assign(mood=np.random.default_rng(0).normal(size=1800))
+    frame.loc[400:449, "mood"] = np.nan
+    frame.loc[100, "low"] = 1000
+    project.write("prices.csv", frame)
+    project.define(head=EXPERIMENT.replace("returns = [1, 5]", 'columns = ["mood"]'))
+    lines = {
+        "Target: the return of close, at horizons 1, 3.",
+        "Symbols: S0, S1, S2.",
+        "Rows left out for every model, as a feature is unknown: mood (50).",
+    }
+    found = "New in `data_issues`: 1 high_below_low."
+    assert {*lines, found} <= {
+        *project.cli("run", "experiment.toml", "--direct").stdout.split("\n")
+    }
+    page = (project.folder / project.cli("report").stdout.strip()).read_text()
+    assert all(line in page for line in (*lines, found))
+    for command in ("run", "forecast"):
+        printed = project.cli(command, "experiment.toml", "--direct").stdout.split("\n")
+        assert lines <= {*printed} and found not in printed

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from artefacts import ARTEFACTS
 
 import walkfold
 from walkfold.storage.runs import prune
 from walkfold.storage.workspace import Workspace
 
+from artefacts import ARTEFACTS
 from prices import walks
 from project import EXPERIMENT, RIDGE
 
