@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from walkfold.api import backtest, connect, retry, run
     from walkfold.engine.errors import WalkfoldError
     from walkfold.engine.models.forecasters import Forecaster
-    from walkfold.engine.splitters import (
+    from walkfold.engine.splits.cross_validators import (
         Blocked,
         Combinatorial,
         PurgedKFold,
@@ -40,7 +40,13 @@ _HOMES = {
     "api": ("backtest", "connect", "retry", "run"),
     "engine.errors": ("WalkfoldError",),
     "engine.models.forecasters": ("Forecaster",),
-    "engine.splitters": ("Blocked", "Combinatorial", "PurgedKFold", "TimeSeries", "WalkForward"),
+    "engine.splits.cross_validators": (
+        "Blocked",
+        "Combinatorial",
+        "PurgedKFold",
+        "TimeSeries",
+        "WalkForward",
+    ),
     "flows.backtest": ("PartialRun", "ingest_flow", "retry_flow", "run_flow"),
     "results": ("Results",),
 }

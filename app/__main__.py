@@ -1,3 +1,3 @@
-from walkfold.cli import main
+from walkfold.commands.cli import main
 
 main()

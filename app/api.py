@@ -4,15 +4,15 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from walkfold.console import progress
+from walkfold.commands.console import progress
 from walkfold.engine.lengths import to_ts
-from walkfold.engine.spec import Experiment
 from walkfold.engine.validation import parse
+from walkfold.experiment.spec import Experiment
 from walkfold.results import Results
 from walkfold.running import retry_run, run_experiment
 from walkfold.storage.catalog import Catalog
 from walkfold.storage.record import FolderRecord
-from walkfold.storage.runs import mend, now
+from walkfold.storage.runs import now, recover
 from walkfold.storage.workspace import Workspace
 from walkfold.tasks.plan import Selection
 
@@ -95,4 +95,4 @@ def retry(
 
 def connect(workspace: PathLike | None = None) -> "DuckDBPyConnection":
     """A DuckDB connection with every table. It blocks nothing, and sees later runs."""
-    return Catalog.for_user(mend(Workspace.at(workspace))).define_all().connection
+    return Catalog.for_user(recover(Workspace.at(workspace))).define_all().connection

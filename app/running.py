@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.flows.launch import launch
+from walkfold.experiment.experiment_file import load_experiment
+from walkfold.runtime.api.launch import launch
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.experiment import load_experiment
 
 if TYPE_CHECKING:
-    from walkfold.tasks.pipeline import Finish
+    from walkfold.tasks.pipeline import RunEnding
     from walkfold.tasks.plan import Selection
     from walkfold.tasks.runner import Progress
 
@@ -23,7 +23,7 @@ def run_experiment(
     progress: "Progress",
     forecast: bool = False,
     fresh: bool = False,
-) -> "Finish":
+) -> "RunEnding":
     experiment = load_experiment(path)  # a mistake in the file need not wait for a server
     if forecast and experiment.spec.target.horizons == (0,):
         raise WalkfoldError(f"{path}: horizon 0 has nothing ahead to forecast. Use `walkfold run`.")
@@ -43,11 +43,11 @@ def retry_run(
     direct: bool,
     workers: int | None,
     progress: "Progress",
-) -> "Finish":
-    from walkfold.storage.runs import mend
+) -> "RunEnding":
+    from walkfold.storage.runs import recover
     from walkfold.tasks.pipeline import Pipeline
 
-    pipeline = Pipeline(mend(workspace), progress=progress, workers=workers)
+    pipeline = Pipeline(recover(workspace), progress=progress, workers=workers)
     if direct:
         return pipeline.retry(run, selection)
     pipeline.to_retry(run)

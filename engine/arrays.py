@@ -26,3 +26,18 @@ def offsets_of(sizes: ArrayLike) -> Ints:
 def groups_of(offsets: Ints) -> Ints:
     """The group of each element: offsets `[0, 2, 3]` give `[0, 0, 1]`."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def expand(spans: Ints) -> Ints:
+    """Every position in the spans, in order."""
+    starts, stops = spans.reshape(-1, 2).T
+    offsets = offsets_of(stops - starts)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], stops - starts)
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """`above / below` where both are positive, else unknown."""
+    with np.errstate(all="ignore"):
+        result = above / below
+    result[(above <= 0) | (below <= 0)] = np.nan
+    return result

@@ -1,34 +1,18 @@
 """A cell's key: a hash of all that decides its result, and of nothing else."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from xxhash import xxh3_64, xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest
 
 from walkfold.engine.arrays import Floats, Ints, Keys
-from walkfold.engine.candidates import Candidate, as_json
-from walkfold.engine.folds import Fold
-from walkfold.engine.study import Study
-
-# Raise this when a change to the engine changes any stored number.
-ENGINE_VERSION = 3
+from walkfold.engine.digests import key_of
+from walkfold.engine.problem import Problem
+from walkfold.engine.splits.fold import Fold
+from walkfold.experiment.candidates import Candidate
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK = 1 << 15
-
-
-def key_of(*parts: Any) -> int:
-    return xxh3_64_intdigest(as_json([ENGINE_VERSION, *parts]).encode())
-
-
-def digest_of(*parts: Any) -> str:
-    """For names of files. Arrays are hashed by their bytes."""
-    state = xxh3_64()
-    for part in parts:
-        array = isinstance(part, np.ndarray)
-        state.update(np.ascontiguousarray(part).data if array else as_json(part).encode())
-    return state.hexdigest()
 
 
 def mixed(key: Keys, *others: Keys | Ints | Floats) -> Keys:
@@ -61,24 +45,24 @@ def _within(running: Keys, spans: Ints) -> Keys:
 class Keyer:
     """Each row is hashed once, with its time. A span's hash is a difference of running sums."""
 
-    def __init__(self, study: Study) -> None:
-        self._study, panel = study, study.panel
-        seed = np.array([key_of(panel.kind, panel.horizons, study.fixed_origin)], np.uint64)
+    def __init__(self, problem: Problem) -> None:
+        self._problem, panel = problem, problem.panel
+        seed = np.array([key_of(panel.kind, panel.horizons, problem.fixed_origin)], np.uint64)
         closes = _by_row(mixed(seed, panel.bars.ts), [panel.series, panel.base])
         plain = _by_row(closes, list(panel.targets))
         self._closes = _running(closes)
         self._rows: dict[int | None, tuple[Keys, Keys, Keys]] = {}
-        for index in (None, *range(len(study.designs))):
+        for index in (None, *range(len(problem.designs))):
             features = closes
             if index is not None:
-                design = study.designs[index]
-                columns = [study.matrix[i] for i in dict.fromkeys(design.columns.ravel())]
+                design = problem.designs[index]
+                columns = [problem.matrix[i] for i in dict.fromkeys(design.columns.ravel())]
                 columns += [] if design.pacf_series is None else [design.pacf_series]
                 features = _by_row(closes, columns)
             rows = mixed(plain, features)
             self._rows[index] = (
-                _running(rows[study.trainable]),
-                _running(rows[study.usable]),
+                _running(rows[problem.trainable]),
+                _running(rows[problem.usable]),
                 _running(features),
             )
 
@@ -96,12 +80,12 @@ class Keyer:
         return mixed(own[:, None], np.array(rows))
 
     def _of(self, fold: Fold, design: int | None, follows: bool, pooled: bool) -> Keys:
-        study, (trainable, usable, every) = self._study, self._rows[design]
+        problem, (trainable, usable, every) = self._problem, self._rows[design]
         entered = fold.entered
-        last = study.usable[(fold.test[..., 1] - 1).max(axis=1).clip(0)]
+        last = problem.usable[(fold.test[..., 1] - 1).max(axis=1).clip(0)]
         first = np.minimum(
-            study.trainable[fold.train[..., 0].min(axis=1).clip(max=len(study.trainable) - 1)],
-            study.usable[fold.test[..., 0].min(axis=1).clip(max=len(study.usable) - 1)],
+            problem.trainable[fold.train[..., 0].min(axis=1).clip(max=len(problem.trainable) - 1)],
+            problem.usable[fold.test[..., 0].min(axis=1).clip(max=len(problem.usable) - 1)],
         )
         # The closes that the test rows are scored on, which the holdout or the data's end may cut.
         ahead = np.stack((last, np.minimum(last + fold.horizons[-1] + 1, fold.known_until)), -1)
@@ -111,7 +95,7 @@ class Keyer:
             _within(self._closes, ahead[:, None]),
             np.array([len(fold.horizons)]),
         )
-        if study.fixed_origin:
+        if problem.fixed_origin:
             keys = mixed(keys, np.array(fold.window.test[0][:1]))
         if follows:  # it reads the bars between its rows too
             keys = mixed(keys, _within(every, np.stack((first, last + 1), -1)[:, None]))

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from walkfold.engine.arrays import Floats, Ints, Singles
-from walkfold.engine.folds import Fold
+from walkfold.engine.splits.fold import Fold
 
 CELL_SUMS = ("sse", "sae", "sape", "sum_p", "sum_pp", "sum_pa", "hits", "calls", "train_sse")
 

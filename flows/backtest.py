@@ -9,15 +9,15 @@ from pathlib import Path
 from prefect import flow
 from prefect.runtime import flow_run
 
-from walkfold.engine.reading import ReadOptions
-from walkfold.flows import webhook
-from walkfold.flows.artifacts import publish_leaderboard, publish_report, report_path
+from walkfold.experiment.experiment_file import load_experiment
 from walkfold.flows.runner import PrefectRunner
-from walkfold.storage.runs import find_run, mend
+from walkfold.ingest.options import ReadOptions
+from walkfold.runtime import webhook
+from walkfold.storage.runs import find_run, recover
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.experiment import load_experiment
-from walkfold.tasks.ingest import ingest_into
-from walkfold.tasks.pipeline import Finish, Pipeline, no_progress
+from walkfold.tasks.artifacts import publish_leaderboard, publish_report, report_path
+from walkfold.tasks.data.update import ingest_into
+from walkfold.tasks.pipeline import Pipeline, RunEnding, no_progress
 from walkfold.tasks.plan import Selection
 from walkfold.tasks.runner import Progress
 
@@ -36,7 +36,7 @@ OBSERVER: ContextVar[Observer] = ContextVar("observer")
 class PartialRun(Exception):
     """The run is stored, but some of its cells are not done."""
 
-    def __init__(self, message: str, finish: Finish | None = None) -> None:
+    def __init__(self, message: str, finish: RunEnding | None = None) -> None:
         super().__init__(message)
         self.finish = finish
 
@@ -59,7 +59,7 @@ def run_flow(
     workers: int | None = None,
     forecast: bool = False,
     fresh: bool = False,
-) -> Finish:
+) -> RunEnding:
     """Ingests, builds targets, evaluates each fold × candidate, and aggregates."""
     return _judged(_run(experiment, Workspace.at(workspace), workers, forecast, fresh))
 
@@ -73,7 +73,7 @@ def run_flow(
 )
 def nightly_flow(
     experiment: str, workspace: str | None = None, workers: int | None = None
-) -> Finish:
+) -> RunEnding:
     """Brings the backtest up to date, issues the forecasts and writes the report.
 
     Args:
@@ -93,7 +93,7 @@ def retry_flow(
     symbol: str | None = None,
     workspace: str | None = None,
     workers: int | None = None,
-) -> Finish:
+) -> RunEnding:
     """Computes the failed or unfinished cells that match.
 
     Args:
@@ -106,7 +106,7 @@ def retry_flow(
     """
     place, run = Workspace.at(workspace), run or None
     selection = Selection(fold, candidate or None, symbol or None)
-    _, manifest = Pipeline(mend(place)).to_retry(run)
+    _, manifest = Pipeline(recover(place)).to_retry(run)
     dask = manifest.experiment(place).spec.run.dask
     finish = _conduct(place, workers, dask, lambda pipeline: pipeline.retry(run, selection))
     # A night's report would go on showing the failure that this has repaired.
@@ -129,7 +129,7 @@ def ingest_flow(
 
 def _run(
     path: str, workspace: Workspace, workers: int | None, forecast: bool, fresh: bool = False
-) -> Finish:
+) -> RunEnding:
     experiment = load_experiment(path)
     dask = experiment.spec.run.dask
     return _conduct(
@@ -141,8 +141,8 @@ def _conduct(
     workspace: Workspace,
     workers: int | None,
     dask: str | None,
-    action: Callable[[Pipeline], Finish],
-) -> Finish:
+    action: Callable[[Pipeline], RunEnding],
+) -> RunEnding:
     observer = OBSERVER.get(Observer())
     observer.runner = PrefectRunner(dask)
     finish = action(Pipeline(workspace, observer.runner, observer.progress, workers))
@@ -150,7 +150,7 @@ def _conduct(
     return finish
 
 
-def _reported(workspace: Workspace, finish: Finish) -> Finish:
+def _reported(workspace: Workspace, finish: RunEnding) -> RunEnding:
     """The run is stored by now, so a report that fails is one more fault and hides no other."""
     runner = OBSERVER.get(Observer()).runner or PrefectRunner()
     try:
@@ -161,7 +161,7 @@ def _reported(workspace: Workspace, finish: Finish) -> Finish:
     return finish
 
 
-def _judged(finish: Finish) -> Finish:
+def _judged(finish: RunEnding) -> RunEnding:
     """Prefect would call a flow run that returns Completed, whatever became of its tasks."""
     if finish.status == "complete" and finish.succeeded:
         return finish

@@ -21,12 +21,12 @@ from prefect.task_engine import run_task_sync
 
 from walkfold.engine.errors import missing_extra
 from walkfold.engine.outcome import Outcome, Status
+from walkfold.runtime.workers.pool import Workers
 from walkfold.tasks.evaluate import Job, evaluate
 from walkfold.tasks.runner import T
-from walkfold.tasks.workers import Workers
 
 if TYPE_CHECKING:
-    from walkfold.flows.cluster import Cluster
+    from walkfold.runtime.dask.cluster import Cluster
 
 
 class Parcel(Generic[T]):
@@ -66,7 +66,7 @@ def _evaluate(work: Parcel[_Work]) -> State[Any]:
 def _failure(job: Job, outcome: Outcome) -> State[None] | None:
     if not len(failed := np.flatnonzero(outcome.status == Status.failed.value)):
         return None
-    note, symbol = outcome.notes[failed[0]], job.study.panel.bars.symbols[failed[0]]
+    note, symbol = outcome.notes[failed[0]], job.problem.panel.bars.symbols[failed[0]]
     if note.traceback:
         get_run_logger().error("%s: %s\n\n%s", symbol, note.error, note.traceback)
     return Failed(
@@ -145,7 +145,7 @@ class PrefectRunner:
             return workers.count
         if not self._cluster:
             try:
-                from walkfold.flows.cluster import Cluster
+                from walkfold.runtime.dask.cluster import Cluster
             except ImportError:
                 raise missing_extra("`run.dask`", "dask") from None
             self._cluster = Cluster(self._dask)

@@ -7,7 +7,7 @@ import numpy as np
 from walkfold.engine.arrays import Floats
 from walkfold.engine.bars import PRICES, Bars
 from walkfold.engine.errors import WalkfoldError
-from walkfold.ingest.columns import Roles
+from walkfold.ingest.roles import Roles
 from walkfold.ingest.table import Table
 
 

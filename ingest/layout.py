@@ -16,7 +16,7 @@ Row = Sequence[str]
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     headers: list[Header] | None
     # The first row below the header, and the first that is surely a bar.
     start: int
@@ -25,7 +25,7 @@ class Layout:
     anchor: int
 
 
-def find_layout(rows: Sequence[Row], date_format: str | None) -> Layout | None:
+def find_layout(rows: Sequence[Row], date_format: str | None) -> TableLayout | None:
     """`rows` hold trimmed text. None if no table of bars is among them."""
     found = _first_bar(rows, date_format) or _below_time_header(rows)
     if found is None:
@@ -42,17 +42,17 @@ def find_layout(rows: Sequence[Row], date_format: str | None) -> Layout | None:
         start = first_bar
         while start and len(rows[start - 1]) == len(rows[first_bar]) and any(rows[start - 1]):
             start -= 1
-        return Layout(None, start, first_bar, anchor)
+        return TableLayout(None, start, first_bar, anchor)
     main = max(candidates, key=lambda index: (_known(rows[index]), index))
     headers, start = _headers(rows[:first_bar], main)
-    return Layout(headers, start, first_bar, anchor)
+    return TableLayout(headers, start, first_bar, anchor)
 
 
-def first_row_layout(rows: Sequence[Row]) -> Layout | None:
+def first_row_layout(rows: Sequence[Row]) -> TableLayout | None:
     """For a table without dates, where nothing else shows the first bar."""
     if len(rows) < 2 or not _known(rows[0]) or len(rows[0]) != len(rows[1]):
         return None
-    return Layout(list(map(Header, rows[0])), 1, 1, 0)
+    return TableLayout(list(map(Header, rows[0])), 1, 1, 0)
 
 
 def is_only_header(rows: Sequence[Row]) -> bool:

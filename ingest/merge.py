@@ -13,10 +13,10 @@ from walkfold.engine.contents import SOURCE, Contents, Restatement, Source
 from walkfold.engine.errors import WalkfoldError
 from walkfold.ingest import merge_findings
 from walkfold.ingest.history import Headers, History, headers_of, joined, panel_of
-from walkfold.ingest.panel import stack
 from walkfold.ingest.reading import Reading
 from walkfold.ingest.revision import Delivered, Revision
 from walkfold.ingest.sizes import Size
+from walkfold.ingest.stacking import stack
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from walkfold.engine.bars import Bars, Finding, as_text
 from walkfold.engine.errors import WalkfoldError
 from walkfold.ingest.merge import check_sizes, upsert
-from walkfold.ingest.panel import rows_of, stack
+from walkfold.ingest.stacking import rows_of, stack
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from walkfold.engine.arrays import Bools, Floats, Ints
+from walkfold.engine.arrays import Bools, Floats, Ints, expand
 from walkfold.engine.bars import DAY, PRICES, Bars, Finding, as_text
-from walkfold.engine.folds import expand
 
 # Of each kind, for each symbol.
 MAX_FINDINGS = 10

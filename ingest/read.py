@@ -11,13 +11,13 @@ import numpy as np
 
 from walkfold.engine.bars import UTC_OFFSET, Bars, Finding
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.reading import ReadOptions
-from walkfold.ingest.containers import tables_of
 from walkfold.ingest.document import Document
+from walkfold.ingest.formats.containers import tables_of
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.overlaps import Part, combine, spans_of
 from walkfold.ingest.reading import Reading
-from walkfold.ingest.rows import read_table
 from walkfold.ingest.table import NoRowsError, Table
+from walkfold.ingest.table_reader import read_table
 from walkfold.ingest.times import AmbiguousDatesError, check_timezone
 
 __all__ = ["Reading", "read", "read_frame"]
@@ -27,7 +27,7 @@ _THREADED_BYTES = 50_000
 
 
 @dataclass(frozen=True)
-class _Outcome:
+class _Attempt:
     document: Document
     # The table itself while its dates wait for an order, and the error if it has no rows.
     result: Reading | Table | NoRowsError
@@ -78,16 +78,16 @@ def read_frame(frame: Any, options: ReadOptions) -> Reading:
     return read([Document("the frame", "series", frame)], options)
 
 
-def _read_all(documents: Sequence[Document], options: ReadOptions) -> list[_Outcome]:
-    def outcome(document: Document, table: Table) -> _Outcome:
+def _read_all(documents: Sequence[Document], options: ReadOptions) -> list[_Attempt]:
+    def outcome(document: Document, table: Table) -> _Attempt:
         try:
-            return _Outcome(document, read_table(table, document, options, None))
+            return _Attempt(document, read_table(table, document, options, None))
         except AmbiguousDatesError:
-            return _Outcome(document, table)
+            return _Attempt(document, table)
         except NoRowsError as error:
-            return _Outcome(document, error)
+            return _Attempt(document, error)
 
-    def read_one(document: Document) -> list[_Outcome]:
+    def read_one(document: Document) -> list[_Attempt]:
         return [outcome(*pair) for pair in tables_of(document, options)]
 
     size = sum(len(d.content) for d in documents if isinstance(d.content, bytes)) / len(documents)

@@ -9,7 +9,7 @@ import numpy as np
 from walkfold.engine.arrays import Ints
 from walkfold.engine.bars import DAY, SECOND, UTC_OFFSET, Bars, as_text
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.reading import ReadOptions
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.sizes import Size
 
 MIN_BARS = 20

@@ -3,13 +3,13 @@
 import json
 
 from walkfold.engine.bars import PRICES
-from walkfold.report.columns import beside_target
-from walkfold.report.folds import fold_spans
+from walkfold.report.correlations import beside_target
+from walkfold.report.fold_spans import fold_spans
 from walkfold.report.outcomes import outcomes
 from walkfold.report.overview import overview
 from walkfold.report.packing import evenly
-from walkfold.report.series import Series, chosen_series
-from walkfold.report.source import Row, Source, query
+from walkfold.report.series import PriceSeries, chosen_series
+from walkfold.report.source import ReportedRun, Row, query
 
 MOST_CANDIDATES = 1_000
 MOST_FOLD_SCORES = 2_000
@@ -19,7 +19,7 @@ MOST_LISTED = 500
 _WHOLE_TABLES = ("checks", "horizon_verdicts", "selections", "skill_by_year", "holdout", "trading")
 
 
-def content(source: Source) -> Row:
+def content(source: ReportedRun) -> Row:
     [verdict] = source.table("verdicts")
     series, symbols = chosen_series(source)
     board = source.rows(query("leaderboard"), best=verdict["candidate"], most=MOST_CANDIDATES)
@@ -50,7 +50,7 @@ def content(source: Source) -> Row:
     }
 
 
-def _adjusted(source: Source) -> bool:
+def _adjusted(source: ReportedRun) -> bool:
     differs = "SELECT 1 FROM _versions WHERE dataset = $dataset AND change = 'bar'"
     differs += " AND adj_close <> close LIMIT 1"
     return (
@@ -65,13 +65,13 @@ def _varied(params: str) -> list[tuple[str, object]]:
     return list(json.loads(params).items())
 
 
-def _price(series: Series) -> Row:
+def _price(series: PriceSeries) -> Row:
     kept = evenly(len(series.ts), MOST_LINE_POINTS)
     line = {"ts": series.ts[kept], "close": series.close[kept]}
     return {"symbol": series.symbol, "bars": len(series.ts), **line}
 
 
-def _forecasts(source: Source) -> Row:
+def _forecasts(source: ReportedRun) -> Row:
     """Scoring them reads every bar, so it waits for proof that there are any."""
     if not source.rows("SELECT 1 FROM _forecasts WHERE experiment = $experiment LIMIT 1"):
         return {"forecasts": [], "matured": []}

@@ -5,8 +5,8 @@ import numpy as np
 from walkfold.engine.arrays import Bools, Floats, Ints
 from walkfold.report.autocorrelation import autocorrelations
 from walkfold.report.packing import evenly
-from walkfold.report.series import Series
-from walkfold.report.source import Row, Source, query
+from walkfold.report.series import PriceSeries
+from walkfold.report.source import ReportedRun, Row, query
 from walkfold.storage.columns import from_coded, to_numpy
 
 MOST_HORIZONS = 8
@@ -15,7 +15,7 @@ MOST_POINTS, POINTS_IN_ALL = 3_000, 50_000
 LAST_FOLDS = 3
 
 
-def outcomes(source: Source, series: list[Series], candidate: str | None) -> Row | None:
+def outcomes(source: ReportedRun, series: list[PriceSeries], candidate: str | None) -> Row | None:
     """With a fixed origin all steps make one line, whose horizon is None."""
     folds = source.rows(query("latest_folds"), candidate=candidate, most=MOST_RESIDUALS)
     if not series or not folds:

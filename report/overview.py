@@ -3,12 +3,12 @@
 import json
 from collections.abc import Sequence
 
-from walkfold.report.source import Source
+from walkfold.report.source import ReportedRun
 
 _LISTED = 6
 
 
-def overview(source: Source) -> list[str]:
+def overview(source: ReportedRun) -> list[str]:
     target = json.loads(source.run["spec"]).get("target", {})
     kind = target.get("kind", "return").replace("close", "value").replace("_", " ")
     horizons = [str(horizon) for horizon in sorted(target.get("horizons", [1]))]

@@ -9,7 +9,7 @@ from string import Template
 from walkfold.engine.errors import WalkfoldError
 from walkfold.report.content import content
 from walkfold.report.packing import packed
-from walkfold.report.source import Source
+from walkfold.report.source import ReportedRun
 from walkfold.storage.files import publishing
 from walkfold.storage.record import Record
 
@@ -23,7 +23,7 @@ _SCRIPTS = (
 
 def write_report(record: Record, output: Path) -> None:
     with record.catalog() as catalog:
-        data = content(Source(catalog))
+        data = content(ReportedRun(catalog))
     verdict = data["verdict"]
     # The verdict is plain HTML, so that a preview which runs no script still shows it.
     page = Template(_asset("page.html")).substitute(

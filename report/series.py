@@ -6,21 +6,21 @@ import numpy as np
 
 from walkfold.engine.arrays import Floats, Ints
 from walkfold.report.packing import evenly
-from walkfold.report.source import Source, query
+from walkfold.report.source import ReportedRun, query
 from walkfold.storage.columns import from_lists
 
 MOST_SYMBOLS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class PriceSeries:
     symbol: str
     horizons: list[int]
     ts: Ints
     close: Floats
 
 
-def chosen_series(source: Source) -> tuple[list[Series], int]:
+def chosen_series(source: ReportedRun) -> tuple[list[PriceSeries], int]:
     """Spread from the best skill to the worst, and the number of symbols that there are."""
     symbols = source.rows(query("symbols"))
     # Those with no skill come last, and fill only the places that the others leave.
@@ -35,7 +35,7 @@ def chosen_series(source: Source) -> tuple[list[Series], int]:
     for i in np.argsort(ts[offsets[:-1]]):
         spans[names[i]].append(slice(offsets[i], offsets[i + 1]))
     series = [
-        Series(
+        PriceSeries(
             symbol,
             chosen[symbol]["horizons"],
             np.concatenate([ts[span] for span in own]),

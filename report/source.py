@@ -17,7 +17,7 @@ def query(name: str) -> str:
     return expanded(text)
 
 
-class Source:
+class ReportedRun:
     """A query may name any column of the run's row, such as `$dataset`, without being given it."""
 
     def __init__(self, catalog: Catalog) -> None:

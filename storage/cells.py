@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from walkfold.engine.arrays import Ints, Keys, Objects, offsets_of
-from walkfold.engine.candidates import Candidate
-from walkfold.engine.folds import Fold
 from walkfold.engine.outcome import CELL_SUMS, Note, Outcome, Status
+from walkfold.engine.splits.fold import Fold
+from walkfold.experiment.candidates import Candidate
 from walkfold.storage import columns, schema
 from walkfold.storage.record import Record
 

@@ -13,13 +13,13 @@ from walkfold.engine.bars import Bars
 from walkfold.engine.changes import Changes
 from walkfold.engine.contents import BY_HAND, SOURCE, Contents, Source, address_of
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.reading import ReadOptions
 from walkfold.storage.datasets import Dataset, Link
 from walkfold.storage.files import read_parquet
 from walkfold.storage.versions import Version, bars_of_table, overlaid
 from walkfold.storage.workspace import FORMAT, Workspace
 
 _OLD = "bars"
+_OPTIONS = ("symbol", "sheet", "date_format", "decimal", "columns", "timezone", "encoding")
 
 
 def migrate(workspace: Workspace) -> None:
@@ -84,7 +84,7 @@ def _source_of(dataset: Dataset) -> Source:
         name="format 1",
         address="format 1",
         key="",
-        options={k: v for k, v in data.items() if k in ReadOptions.model_fields and v is not None},
+        options={k: v for k, v in data.items() if k in _OPTIONS and v is not None},
         users=tuple(sorted({row["experiment"] for row in own})) if data["sources"] else (BY_HAND,),
         has_history=True,
         stands_for=tuple(map(address_of, data["sources"])),

@@ -16,7 +16,7 @@ from walkfold.storage.columns import table_of_rows
 from walkfold.storage.files import read_if_whole, read_parquet, sync, write_json, write_parquet
 from walkfold.storage.migration import migrate
 from walkfold.storage.record import FolderRecord
-from walkfold.storage.results import write_results
+from walkfold.storage.results_file import write_results
 from walkfold.storage.workspace import FORMAT, Workspace, details_of
 
 FINISHED = ("complete", "partial")
@@ -139,7 +139,7 @@ def writing(workspace: Workspace, wait: bool = True) -> Iterator[bool]:
         yield held
 
 
-def mend(workspace: Workspace) -> Workspace:
+def recover(workspace: Workspace) -> Workspace:
     """For commands that only read: they neither wait for a writer nor need leave to write."""
     with suppress(OSError), writing(workspace.existing(), wait=False):
         pass

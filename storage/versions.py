@@ -91,11 +91,11 @@ def read_versions(paths: Sequence[Path]) -> Contents:
 
 def bars_table(dataset: str, bars: Bars) -> pa.Table:
     """As the first version of a dataset that is not stored."""
-    return _Section("bar", 0, bars).table(Version(dataset, 1, 0, ""), Contents((bars,)))
+    return _Change("bar", 0, bars).table(Version(dataset, 1, 0, ""), Contents((bars,)))
 
 
 @dataclass(frozen=True, eq=False)
-class _Section:
+class _Change:
     change: str
     layer: int
     bars: Bars
@@ -140,17 +140,17 @@ class _Section:
 
 def _sections(
     before: Contents, after: Contents, applied: Sequence[Restatement]
-) -> Iterator[_Section]:
+) -> Iterator[_Change]:
     olds = (restated(before.layers[0], applied), *before.layers[1:])
     for layer, (old, new) in enumerate(zip_longest(olds, after.layers, fillvalue=NO_BARS)):
         changes = Changes.between(old, new)
         if (rows := changes.added | changes.revised).any():
             correction = _corrections(old, new, changes)
             correction = None if correction is None else correction[rows]
-            yield _Section("bar", layer, new.where(rows), changes.revised[rows], correction)
+            yield _Change("bar", layer, new.where(rows), changes.revised[rows], correction)
         if changes.deleted.any():
             gone = replace(old, numbers={}, labels={}).where(changes.deleted)
-            yield _Section("deleted", layer, gone, replaces=True)
+            yield _Change("deleted", layer, gone, replaces=True)
 
 
 def _corrections(old: Bars, new: Bars, changes: Changes) -> Floats | None:
@@ -163,12 +163,12 @@ def _corrections(old: Bars, new: Bars, changes: Changes) -> Floats | None:
     return np.asarray(np.divide(now, was, out=np.full(len(now), np.nan), where=moved))
 
 
-def _factors(applied: Sequence[Restatement]) -> _Section:
+def _factors(applied: Sequence[Restatement]) -> _Change:
     """For the views. Each is a symbol of one bar, with the factors for its values."""
     numbers = {name: np.array([e.factors.get(name, 1.0) for e in applied]) for name in FIELDS}
     through = np.array([each.through for each in applied], dtype=np.int64)
     symbols = tuple(each.symbol for each in applied)
-    return _Section("restated", 0, Bars(symbols, np.arange(len(applied) + 1), through, numbers))
+    return _Change("restated", 0, Bars(symbols, np.arange(len(applied) + 1), through, numbers))
 
 
 def _map(keys: list[str], values: pa.Array, n: int) -> pa.Array:

@@ -6,50 +6,51 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from walkfold.engine.bars import Bars
-from walkfold.engine.spec import Experiment
-from walkfold.engine.splitting import Splitting
-from walkfold.engine.windows import Layout
-from walkfold.storage.finished import Finished
+from walkfold.engine.splits.fold_set import FoldSet
+from walkfold.engine.splits.schemes import Layout
+from walkfold.experiment.models import CandidateSet
+from walkfold.experiment.spec import Experiment
+from walkfold.runtime.workers.pool import Workers
 from walkfold.storage.record import Record
+from walkfold.storage.reusable import ReusableCells
 from walkfold.tasks.fanout import FanOut
 from walkfold.tasks.forecast import check_forecast, forecast
-from walkfold.tasks.history import History
-from walkfold.tasks.models import Lineup
 from walkfold.tasks.plan import FoldPlan, Planner, Selection
-from walkfold.tasks.ranking import Ranking, Row, put_descriptions, put_holdout, rank
 from walkfold.tasks.runner import Progress, Runner, T
-from walkfold.tasks.series import put_series
-from walkfold.tasks.skills import SkillSums
-from walkfold.tasks.targets import build_study
-from walkfold.tasks.trading import check_trading, put_trading
-from walkfold.tasks.verdict import put_verdict
-from walkfold.tasks.workers import Workers
+from walkfold.tasks.tables.leaderboard import Ranking, Row, put_descriptions, put_holdout, rank
+from walkfold.tasks.tables.run_history import RunHistory
+from walkfold.tasks.tables.series_table import put_series
+from walkfold.tasks.tables.skill_sums import SkillSums
+from walkfold.tasks.tables.trading_tables import check_trading, put_trading
+from walkfold.tasks.tables.verdict_tables import put_verdict
+from walkfold.tasks.targets import build_problem
 
 
 @dataclass(eq=False)
 class Backtest:
     spec: Experiment
-    lineup: Lineup
+    candidate_set: CandidateSet
     datasets: Mapping[str, Bars]
     now: int
     runner: Runner
     workers: Workers
     progress: Progress
-    finished: Finished = field(default_factory=Finished)
+    finished: ReusableCells = field(default_factory=ReusableCells)
     layout: Layout | None = None
     selection: Selection | None = None
 
     def plan(self) -> list[FoldPlan]:
-        spec, candidates = self.spec, self.lineup.candidates
-        study = self._step(
-            "targets", lambda: build_study(spec, self.lineup, self.datasets, self.now, self.workers)
+        spec, candidates = self.spec, self.candidate_set.candidates
+        problem = self._step(
+            "targets",
+            lambda: build_problem(spec, self.candidate_set, self.datasets, self.now, self.workers),
         )
-        check_trading(spec, study)
+        check_trading(spec, problem)
         check_forecast(spec, candidates)
 
         def plan() -> list[FoldPlan]:
-            self.splitting = Splitting(study, spec.split, self.layout)
-            self._planner = Planner(self.splitting, self.finished, self.selection)
+            self.fold_set = FoldSet(problem, spec.split, self.layout)
+            self._planner = Planner(self.fold_set, self.finished, self.selection)
             return self._planner.plan_folds(candidates)
 
         return self._step("plan", plan)
@@ -58,21 +59,21 @@ class Backtest:
         self, plans: list[FoldPlan], record: Record, checkpoints: Record | None, root_run_id: str
     ) -> Counter[str]:
         """Fills the record, and counts the cells by what became of them."""
-        spec, candidates, splitting = self.spec, self.lineup.candidates, self.splitting
+        spec, candidates, fold_set = self.spec, self.candidate_set.candidates, self.fold_set
         fan_out = FanOut(
             self._planner, record, checkpoints, self.runner, self.workers, spec.run, self.progress
         )
-        put_series(record, splitting, self.finished)
-        put_descriptions(record, splitting, candidates)
+        put_series(record, fold_set, self.finished)
+        put_descriptions(record, fold_set, candidates)
         fan_out.run(plans)
-        self._history = History(record, splitting, candidates, fan_out.parts)
-        fixed = splitting.study.fixed_origin
+        self._history = RunHistory(record, fold_set, candidates, fan_out.parts)
+        fixed = fold_set.problem.fixed_origin
 
         def aggregate() -> Ranking:
             common = {"experiment": spec.name, "root_run_id": root_run_id}
             metric = spec.score.rank_by
-            sums = SkillSums.read(record, fan_out.parts, splitting.folds, candidates, fixed)
-            ranking = rank(record, sums, splitting.folds, fan_out.unranked, metric, common)
+            sums = SkillSums.read(record, fan_out.parts, fold_set.folds, candidates, fixed)
+            ranking = rank(record, sums, fold_set.folds, fan_out.unranked, metric, common)
             per_point = self._planner.bars_per_point
             put_verdict(spec, self._history, ranking, sums, per_point, self.workers.count)
             if spec.trading:
@@ -80,9 +81,9 @@ class Backtest:
             return ranking
 
         self._ranking = self._step("aggregate", aggregate)
-        if splitting.holdout and (finalists := self._ranking.finalists()):
-            fan_out.run([self._planner.plan(splitting.holdout, finalists)])
-            held = SkillSums.read(record, fan_out.parts, [splitting.holdout], finalists, fixed)
+        if fold_set.holdout and (finalists := self._ranking.finalists()):
+            fan_out.run([self._planner.plan(fold_set.holdout, finalists)])
+            held = SkillSums.read(record, fan_out.parts, [fold_set.holdout], finalists, fixed)
             put_holdout(record, held)
         return fan_out.cells
 
@@ -96,7 +97,7 @@ class Backtest:
         kinds = ("computed", "reused", "failed", "skipped", "pending")
         return {
             "status": "partial" if cells["failed"] or cells["pending"] else "complete",
-            "data_end": int(self.splitting.clock.times[-1]),
+            "data_end": int(self.fold_set.clock.times[-1]),
             "cells_total": sum(cells[kind] for kind in kinds),
             **{f"cells_{kind}": cells[kind] for kind in kinds},
         }

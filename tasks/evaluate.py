@@ -8,21 +8,21 @@ from functools import partial
 import numpy as np
 
 from walkfold.engine.arrays import Bools, Ints
-from walkfold.engine.candidates import Candidate
 from walkfold.engine.features.choice import choose
-from walkfold.engine.folds import FORECAST, HOLDOUT, Fold
+from walkfold.engine.metrics.scoring import score
 from walkfold.engine.models.fit import Fit
 from walkfold.engine.models.forecasters import fit_forecaster
 from walkfold.engine.models.linear import fit_linear
 from walkfold.engine.models.moments import MomentCarrier, Moments
 from walkfold.engine.models.regressors import fit_regressors
 from walkfold.engine.outcome import Note, Outcome, Status
-from walkfold.engine.scoring import score
-from walkfold.engine.spec import Run
-from walkfold.engine.study import Study
-from walkfold.engine.truth import Truth
-from walkfold.tasks.worker import Reply
-from walkfold.tasks.workers import Workers
+from walkfold.engine.problem import Problem
+from walkfold.engine.splits.fold import FORECAST, HOLDOUT, Fold
+from walkfold.engine.targets.truth import Truth
+from walkfold.experiment.candidates import Candidate
+from walkfold.experiment.spec import RunSection
+from walkfold.runtime.workers.pool import Workers
+from walkfold.runtime.workers.worker_process import Reply
 
 _NOT_FINITE = Note("ValueError: the forecasts hold NaN, infinity or a value beyond 3e38")
 
@@ -39,34 +39,34 @@ class Shared:
 class Preparer:
     """Takes the folds in order, as each carries moments on to the next."""
 
-    def __init__(self, study: Study) -> None:
-        self._study = study
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
         self._carriers: dict[int, MomentCarrier] = {}
 
     def prepare(self, fold: Fold, candidates: Sequence[Candidate], todo: Bools) -> Shared:
-        study = self._study
+        problem = self._problem
         uses = {(c.design, c.pooled) for c in candidates if c.design is not None}
-        chosen = {use: choose(study, fold, study.designs[use[0]], use[1]) for use in uses}
+        chosen = {use: choose(problem, fold, problem.designs[use[0]], use[1]) for use in uses}
         moments = {}
-        for index, design in enumerate(study.designs):
+        for index, design in enumerate(problem.designs):
             tuned = [c.method == "tuned" and c.design == index for c in candidates]
             if len(symbols := np.flatnonzero(todo[tuned].any(axis=0))):
                 if index not in self._carriers:
-                    self._carriers[index] = MomentCarrier(study, design)
+                    self._carriers[index] = MomentCarrier(problem, design)
                 moments[index, False] = self._carriers[index].moments(fold, symbols)
                 if (index, True) in uses:
                     moments[index, True] = moments[index, False].pooled()
-        return Shared(Truth.of(study, fold), chosen, moments)
+        return Shared(Truth.of(problem, fold), chosen, moments)
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    study: Study
+    problem: Problem
     shared: Shared
     # The first is the task's own. Any others have fewer trees, and come from the same fit.
     candidates: tuple[Candidate, ...]
     symbols: Ints
-    settings: Run
+    settings: RunSection
     ready: Outcome | None = None  # from such a fit
 
     @property
@@ -123,9 +123,9 @@ def _fit_here(job: Job) -> Fit:
     if candidate.penalty is None or (design := candidate.design) is None:
         return shared.truth.baseline(candidate, job.symbols)
     return fit_linear(
-        job.study,
+        job.problem,
         job.fold,
-        job.study.designs[design],
+        job.problem.designs[design],
         shared.chosen[design, candidate.pooled],
         shared.moments[design, False],
         shared.moments[design, True] if candidate.pooled else None,
@@ -140,7 +140,7 @@ def _fit_in_worker(job: Job, workers: Workers, cell: Ints) -> tuple[Reply, float
     chosen = None if lead.design is None else job.shared.chosen[lead.design, lead.pooled][cell[0]]
     return workers.call(
         fit_forecaster if chosen is None else fit_regressors,
-        *map(workers.shelve, (job.study, job.fold)),
+        *map(workers.share, (job.problem, job.fold)),
         *((lead, cell) if chosen is None else (job.candidates, chosen, cell)),
         recipes=[stage.recipe for stage in (lead.stage, lead.residual) if stage],
         timeout=job.settings.timeout,

@@ -10,17 +10,17 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
-from walkfold.engine.keys import digest_of
+from walkfold.engine.digests import digest_of
 from walkfold.engine.outcome import Outcome, Status
-from walkfold.engine.spec import Run
 from walkfold.engine.threads import WORTH_A_THREAD, at_once
+from walkfold.experiment.spec import RunSection
+from walkfold.runtime.workers.pool import Workers
 from walkfold.storage.cells import Slot, put_cells
 from walkfold.storage.record import Record
 from walkfold.tasks.evaluate import Job, Preparer, Shared
-from walkfold.tasks.fold_tables import put_losses, put_rows
 from walkfold.tasks.plan import FOLD_KINDS, FoldPlan, Planner
 from walkfold.tasks.runner import Progress, Runner
-from walkfold.tasks.workers import Workers
+from walkfold.tasks.tables.fold_tables import put_losses, put_rows
 
 # A fold that finishes sooner than this is written once, whole.
 _CHECKPOINT_SECONDS = 1.0
@@ -43,7 +43,7 @@ class FanOut:
     checkpoints: Record | None
     runner: Runner
     workers: Workers
-    settings: Run
+    settings: RunSection
     progress: Progress
     # Cells by what became of them, with `selected_failed` for those that failed in this run.
     cells: Counter[str] = field(default_factory=Counter)
@@ -51,8 +51,8 @@ class FanOut:
     parts: dict[int, str] = field(default_factory=dict)  # by fold
 
     def __post_init__(self) -> None:
-        self._study = self.planner.splitting.study
-        self._preparer = Preparer(self._study)
+        self._problem = self.planner.fold_set.problem
+        self._preparer = Preparer(self._problem)
         self._running: dict[Future[list[Outcome]], tuple[_OpenFold, Job]] = {}
         self._arrived: SimpleQueue[Future[list[Outcome]]] = SimpleQueue()
         self._open: list[_OpenFold] = []
@@ -112,7 +112,7 @@ class FanOut:
         for group in groups.values():
             most_trees_first = sorted((plan.candidates[i] for i in group), key=lambda c: -c.trees)
             symbols = np.flatnonzero(plan.todo[group[0]])
-            jobs.append(Job(self._study, shared, tuple(most_trees_first), symbols, self.settings))
+            jobs.append(Job(self._problem, shared, tuple(most_trees_first), symbols, self.settings))
         return [(opened, job) for job in jobs]
 
     def _submit(self, opened: _OpenFold, job: Job) -> None:
@@ -156,7 +156,7 @@ class FanOut:
             due = opened.unsaved and time.monotonic() - opened.unsaved_since >= older_than
             if due and self.checkpoints:
                 part = digest_of(self.record.run_id, opened.plan.part, opened.waiting)
-                symbols = self._study.panel.bars.symbols
+                symbols = self._problem.panel.bars.symbols
                 put_cells(self.checkpoints, part, opened.plan.fold, symbols, opened.unsaved)
                 opened.unsaved = []
 
@@ -164,9 +164,9 @@ class FanOut:
         plan, slots = opened.plan, list(opened.slots.values())
 
         def write() -> None:
-            put_rows(self.record, part, self._study, opened.shared, plan.candidates)
+            put_rows(self.record, part, self._problem, opened.shared, plan.candidates)
             put_losses(self.record, part, self.planner, opened.shared.truth, slots)
-            put_cells(self.record, part, plan.fold, self._study.panel.bars.symbols, slots)
+            put_cells(self.record, part, plan.fold, self._problem.panel.bars.symbols, slots)
 
         # Meanwhile this thread prepares the next folds, or many cores would wait for it.
         large = plan.fold.size * len(slots) >= WORTH_A_THREAD

@@ -6,20 +6,20 @@ import numpy as np
 
 from walkfold.engine.arrays import Bools
 from walkfold.engine.bars import PRICES, Bars, as_text, is_long_hole
-from walkfold.engine.candidates import Candidate
 from walkfold.engine.errors import WalkfoldError, suggest
 from walkfold.engine.features.calendar import MarketTime
-from walkfold.engine.folds import Fold
 from walkfold.engine.lengths import just_after
 from walkfold.engine.outcome import Status
-from walkfold.engine.panel import to_close
-from walkfold.engine.spec import Experiment
+from walkfold.engine.splits.fold import Fold
 from walkfold.engine.stats.intervals import conformal
+from walkfold.engine.targets.panel import to_close
+from walkfold.experiment.candidates import Candidate
+from walkfold.experiment.spec import Experiment
+from walkfold.runtime.workers.pool import Workers
 from walkfold.tasks.evaluate import Job, Preparer
-from walkfold.tasks.history import History
-from walkfold.tasks.ranking import Ranking, Row
 from walkfold.tasks.runner import Runner
-from walkfold.tasks.workers import Workers
+from walkfold.tasks.tables.leaderboard import Ranking, Row
+from walkfold.tasks.tables.run_history import RunHistory
 
 _MOST_NAMED = 5
 
@@ -32,7 +32,7 @@ def check_forecast(spec: Experiment, candidates: list[Candidate]) -> None:
 
 def forecast(
     spec: Experiment,
-    history: History,
+    history: RunHistory,
     ranking: Ranking,
     quoted: Bars,
     runner: Runner,
@@ -42,16 +42,16 @@ def forecast(
     named = (c for c in ranking.ranked if c.id == spec.forecast.candidate)
     if not (candidate := next(named, None) if spec.forecast.candidate else ranking.best):
         return [], ["No forecast was issued: the candidate has failed cells."]
-    study, fold = history.splitting.study, history.splitting.latest()
-    panel, bars = study.panel, study.panel.bars
+    problem, fold = history.fold_set.problem, history.fold_set.latest()
+    panel, bars = problem.panel, problem.panel.bars
     ended = _ended(spec, bars, quoted)
     _name_left_out(fold, bars, ended)
     if not (fold.entered & ~ended).any():
         return [], ["No forecast was issued: every symbol was left out."]
     # A pooled model still learns from the symbols that have ended.
     symbols = np.flatnonzero(fold.entered & (~ended | candidate.pooled))
-    shared = Preparer(study).prepare(fold, [candidate], fold.entered[None])
-    job = Job(study, shared, (candidate,), symbols, spec.run)
+    shared = Preparer(problem).prepare(fold, [candidate], fold.entered[None])
+    job = Job(problem, shared, (candidate,), symbols, spec.run)
     [outcome] = runner.submit(job, workers).result()
     intervals = conformal(history.forecasts(candidate), spec.forecast.level)
     widths = np.full((len(bars.symbols), len(intervals.horizons)), np.nan)

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Self
 
-from walkfold.engine.keys import digest_of
+from walkfold.engine.digests import digest_of
 from walkfold.engine.lengths import to_ts
-from walkfold.engine.spec import Experiment
+from walkfold.experiment.experiment_file import ExperimentFile, stored_form
+from walkfold.experiment.models import CandidateSet
+from walkfold.experiment.spec import Experiment
+from walkfold.runtime.workers.pool import Workers
 from walkfold.storage import runs, schema
 from walkfold.storage.columns import table_of_rows
 from walkfold.storage.datasets import Dataset
 from walkfold.storage.findings import load_findings
 from walkfold.storage.record import Record
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.experiment import Located, stored_form
-from walkfold.tasks.ingest import ingest, refuse_stale
+from walkfold.tasks.data.snapshots import Snapshot
+from walkfold.tasks.data.update import ingest, refuse_stale
 from walkfold.tasks.manifest import Manifest
-from walkfold.tasks.models import Lineup
 from walkfold.tasks.runner import Progress, Runner
-from walkfold.tasks.snapshots import Snapshot
-from walkfold.tasks.workers import Workers
 
 if TYPE_CHECKING:
     from walkfold.tasks.backtest import Backtest
@@ -29,13 +29,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class RunInputs:
-    experiment: Located
-    lineup: Lineup
+    experiment: ExperimentFile
+    candidate_set: CandidateSet
     snapshots: dict[str, Snapshot]  # the experiment's own dataset, and those that it joins
     now: int
 
     @classmethod
-    def read(cls, workspace: Workspace, experiment: Located, lineup: Lineup, store: bool) -> Self:
+    def read(
+        cls,
+        workspace: Workspace,
+        experiment: ExperimentFile,
+        candidate_set: CandidateSet,
+        store: bool,
+    ) -> Self:
         """Reads the sources again."""
         spec, data, now = experiment.spec, experiment.spec.data, to_ts(runs.now())
         dataset = Dataset(runs.migrated(workspace), spec.dataset)
@@ -43,21 +49,25 @@ class RunInputs:
         own = ingest(dataset, spec.name, data.sources, folder, data.options, now, store=store)
         if data.max_stale:
             refuse_stale(own.bars, data, now)
-        names = {join.dataset for each in lineup.features for join in each.joins.values()}
+        names = {join.dataset for each in candidate_set.features for join in each.joins.values()}
         joined = [Dataset(workspace, name) for name in sorted(filter(None, names))]
         snapshots = {other.name: Snapshot.of(other) for other in joined}
-        return cls(experiment, lineup, snapshots | {spec.dataset: own}, now)
+        return cls(experiment, candidate_set, snapshots | {spec.dataset: own}, now)
 
     @classmethod
     def pinned(
-        cls, workspace: Workspace, experiment: Located, lineup: Lineup, manifest: Manifest
+        cls,
+        workspace: Workspace,
+        experiment: ExperimentFile,
+        candidate_set: CandidateSet,
+        manifest: Manifest,
     ) -> Self:
         """As an earlier run saw them."""
         snapshots = {
             name: Snapshot.of(Dataset(workspace, name), pinned)
             for name, pinned in manifest.versions.items()
         }
-        return cls(experiment, lineup, snapshots, manifest.now)
+        return cls(experiment, candidate_set, snapshots, manifest.now)
 
     @property
     def spec(self) -> Experiment:
@@ -73,12 +83,12 @@ class RunInputs:
         findings = (
             f for snapshot in self.snapshots.values() for f in load_findings(snapshot.dataset)
         )
-        if self.lineup.custom or any(finding.kind == "unfinished" for finding in findings):
+        if self.candidate_set.custom or any(finding.kind == "unfinished" for finding in findings):
             return None
         decisive = {k: v for k, v in stored_form(self.spec).items() if k not in ("run", "schedule")}
         # As written, not sorted: the order of features decides a forest, and that of a grid a tie.
         written = json.dumps(decisive, default=str)
-        seed, keys = self.spec.run.seed, self.lineup.keys
+        seed, keys = self.spec.run.seed, self.candidate_set.keys
         checksums = {name: snapshot.checksum for name, snapshot in self.snapshots.items()}
         return digest_of(written, seed, keys, checksums, version("walkfold"))
 
@@ -102,7 +112,14 @@ class RunInputs:
         datasets = {name: snapshot.bars for name, snapshot in self.snapshots.items()}
         layout = before.layout_for(self.spec) if before and self._reads_as(before) else None
         return Backtest(
-            self.spec, self.lineup, datasets, self.now, runner, workers, progress, layout=layout
+            self.spec,
+            self.candidate_set,
+            datasets,
+            self.now,
+            runner,
+            workers,
+            progress,
+            layout=layout,
         )
 
     def _reads_as(self, before: Manifest) -> bool:

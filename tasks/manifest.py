@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from walkfold.engine.candidates import as_json
-from walkfold.engine.spec import Experiment
+from walkfold.engine.digests import as_json
+from walkfold.engine.splits.schemes import Layout
 from walkfold.engine.validation import parse
-from walkfold.engine.windows import Layout
+from walkfold.experiment.experiment_file import ExperimentFile, stored_form
+from walkfold.experiment.spec import Experiment
 from walkfold.storage.runs import Entry, manifest_of, reusable, work_of
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.experiment import Located, stored_form
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Manifest:
     fresh_run_id: str | None = None
 
     @classmethod
-    def of(cls, workspace: Workspace, experiment: Located, **rest: Any) -> "Manifest":
+    def of(cls, workspace: Workspace, experiment: ExperimentFile, **rest: Any) -> "Manifest":
         folder, file = experiment.folder, Path(experiment.name).name
         relative = os.path.relpath(folder, workspace.root)
         return cls(stored_form(experiment.spec), str(folder), relative, file, **rest)
@@ -41,11 +41,11 @@ class Manifest:
         values = manifest_of(workspace, run_id)
         return cls(**values) if values else None
 
-    def experiment(self, workspace: Workspace) -> Located:
+    def experiment(self, workspace: Workspace) -> ExperimentFile:
         """With the user's modules beside the workspace, if both were moved or copied together."""
         moved = (workspace.root / self.folder_from_workspace).resolve()
         folder = moved if (moved / self.file).exists() else Path(self.folder)
-        return Located(parse(Experiment, self.spec, self.file), folder, self.file)
+        return ExperimentFile(parse(Experiment, self.spec, self.file), folder, self.file)
 
     def layout_for(self, spec: Experiment) -> Layout | None:
         """The folds stay as first laid out, until the user changes what decides them."""

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from walkfold.engine.arrays import Bools, Ints, Keys
-from walkfold.engine.candidates import Candidate
+from walkfold.engine.digests import digest_of
 from walkfold.engine.errors import WalkfoldError, suggest
-from walkfold.engine.folds import Fold
-from walkfold.engine.keys import Keyer, digest_of
-from walkfold.engine.splitting import Splitting
-from walkfold.storage.finished import Finished
+from walkfold.engine.keys import Keyer
+from walkfold.engine.splits.fold import Fold
+from walkfold.engine.splits.fold_set import FoldSet
+from walkfold.experiment.candidates import Candidate
+from walkfold.storage.reusable import ReusableCells
 
 MAX_TASKS = 200_000
 FOLD_KINDS = ("rows", "skill_weights", "losses", "predictions", "cells")
@@ -28,12 +29,12 @@ class Selection:
     candidate: str | None = None  # an id, or a model's name
     symbol: str | None = None
 
-    def check(self, splitting: Splitting, candidates: Sequence[Candidate]) -> None:
-        first, last = -(splitting.holdout is not None), len(splitting.folds) - 1
+    def check(self, fold_set: FoldSet, candidates: Sequence[Candidate]) -> None:
+        first, last = -(fold_set.holdout is not None), len(fold_set.folds) - 1
         if self.fold is not None and not first <= self.fold <= last:
             raise WalkfoldError(f"There is no fold {self.fold}: the run has {first} to {last}.")
         names = [name for candidate in candidates for name in (candidate.id, candidate.model)]
-        symbols = splitting.study.panel.bars.symbols
+        symbols = fold_set.problem.panel.bars.symbols
         for kind, name, known in (
             ("candidate", self.candidate, names),
             ("symbol", self.symbol, symbols),
@@ -77,29 +78,29 @@ class FoldPlan:
 
 class Planner:
     def __init__(
-        self, splitting: Splitting, finished: Finished, selection: Selection | None = None
+        self, fold_set: FoldSet, finished: ReusableCells, selection: Selection | None = None
     ) -> None:
-        self.splitting, self.finished, self._selection = splitting, finished, selection
-        self._keyer = Keyer(splitting.study)
-        times = splitting.clock.times
-        longest = max(np.diff(times.searchsorted(f.window.test)).sum() for f in splitting.folds)
+        self.fold_set, self.finished, self._selection = fold_set, finished, selection
+        self._keyer = Keyer(fold_set.problem)
+        times = fold_set.clock.times
+        longest = max(np.diff(times.searchsorted(f.window.test)).sum() for f in fold_set.folds)
         self.bars_per_point = 1 << int((longest - 1) // _MAX_POINTS).bit_length()
 
     def plan_folds(self, candidates: Sequence[Candidate]) -> list[FoldPlan]:
-        folds = self.splitting.folds
+        folds = self.fold_set.folds
         if len(folds) * len(candidates) > MAX_TASKS:
             raise WalkfoldError(
                 f"{len(folds):,} folds × {len(candidates):,} candidates are more than the limit of "
                 f"{MAX_TASKS:,} tasks. Use longer test windows, or thin the grids."
             )
         if self._selection:
-            self._selection.check(self.splitting, candidates)
+            self._selection.check(self.fold_set, candidates)
         return [self.plan(fold, candidates) for fold in folds]
 
     def plan(self, fold: Fold, candidates: Sequence[Candidate]) -> FoldPlan:
-        symbols = self.splitting.study.panel.bars.symbols
+        symbols = self.fold_set.problem.panel.bars.symbols
         keys = self._keyer.keys(fold, candidates)
-        tick = int(self.splitting.clock.times.searchsorted(fold.window.test[0][0]))
+        tick = int(self.fold_set.clock.times.searchsorted(fold.window.test[0][0]))
         digest = digest_of(
             FOLD_KINDS,
             symbols,

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from walkfold.engine.candidates import Candidate
-from walkfold.engine.folds import HOLDOUT
 from walkfold.engine.lengths import to_ts
+from walkfold.engine.splits.fold import HOLDOUT
+from walkfold.experiment.candidates import Candidate
 from walkfold.storage.record import Record
+from walkfold.tasks.data.snapshots import Snapshot
 from walkfold.tasks.manifest import Manifest
 from walkfold.tasks.plan import FoldPlan
-from walkfold.tasks.ranking import Row, fold_rows
-from walkfold.tasks.snapshots import Snapshot
+from walkfold.tasks.tables.leaderboard import Row, fold_rows
 
 if TYPE_CHECKING:
     from walkfold.tasks.backtest import Backtest
@@ -29,11 +29,11 @@ class Preview:
 
 
 def preview_of(backtest: "Backtest", snapshot: Snapshot, before: Manifest | None) -> Preview:
-    plans, folds = backtest.plan(), fold_rows(backtest.splitting)
+    plans, folds = backtest.plan(), fold_rows(backtest.fold_set)
     for row, plan in zip(folds, plans, strict=False):
         row |= {"compute": plan.count(plan.todo), "reuse": plan.count(plan.reuse)}
-    why = _reasons(plans, backtest.lineup.keys, before)
-    return _preview(snapshot, folds, backtest.lineup.candidates, why)
+    why = _reasons(plans, backtest.candidate_set.keys, before)
+    return _preview(snapshot, folds, backtest.candidate_set.candidates, why)
 
 
 def preview_of_repeat(last: Record, snapshot: Snapshot, candidates: Sequence[Candidate]) -> Preview:

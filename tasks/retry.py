@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Self
 
 from walkfold.engine.errors import WalkfoldError
+from walkfold.experiment.models import CandidateSet
 from walkfold.storage import runs
 from walkfold.storage.catalog import sql
 from walkfold.storage.record import FolderRecord
 from walkfold.storage.runs import Entry
 from walkfold.storage.workspace import Workspace
 from walkfold.tasks.manifest import Manifest, reusable_after
-from walkfold.tasks.models import Lineup
 from walkfold.tasks.plan import Selection
 
 
@@ -33,9 +33,9 @@ class Parent:
             raise WalkfoldError(f"`gc` has dropped run {entry.run_id}'s cells. Use `walkfold run`.")
         return cls(workspace, entry, manifest)
 
-    def refuse_changed_code(self, lineup: Lineup) -> None:
+    def refuse_changed_code(self, candidate_set: CandidateSet) -> None:
         keys = self.manifest.keys
-        if changed := [name for name, key in lineup.keys.items() if keys.get(name) != key]:
+        if changed := [name for name, key in candidate_set.keys.items() if keys.get(name) != key]:
             raise WalkfoldError(
                 f"The code, files or libraries of {changed[0]} have changed since run "
                 f"{self.entry.run_id}, so a retry would mix two models. Use `walkfold run "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from walkfold.engine.outcome import Outcome
 from walkfold.engine.threads import at_once
-from walkfold.tasks.workers import Workers
+from walkfold.runtime.workers.pool import Workers
 
 if TYPE_CHECKING:
     from walkfold.tasks.evaluate import Job
@@ -48,7 +48,7 @@ class DirectRunner:
     def submit(self, job: "Job", workers: Workers) -> "Future[list[Outcome]]":
         from walkfold.tasks.evaluate import evaluate
 
-        work = job.fold.size + len(job.symbols) * len(job.study.matrix) ** 2
+        work = job.fold.size + len(job.symbols) * len(job.problem.matrix) ** 2
         if job.candidates[0].stage is None and work < self._WORTH_A_THREAD:
             return at_once(partial(evaluate, job, workers))
         self._threads = self._threads or ThreadPoolExecutor(workers.count)

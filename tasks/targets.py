@@ -1,36 +1,41 @@
-"""Builds the study: the chosen bars with their targets and features."""
+"""Builds the problem: the chosen bars with their targets and features."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from walkfold.engine.adjustment import adjusted
 from walkfold.engine.arrays import Floats
 from walkfold.engine.bars import Bars
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.features.columns import Inputs
-from walkfold.engine.features.matrix import build_matrix
+from walkfold.engine.features.assembly import build_matrix
+from walkfold.engine.features.definitions import Inputs
 from walkfold.engine.lengths import to_ts
 from walkfold.engine.models.estimators import load
 from walkfold.engine.models.recipe import Recipe
-from walkfold.engine.non_positive import explain, find_non_positive
-from walkfold.engine.panel import Panel, select
-from walkfold.engine.spec import Experiment, Split
-from walkfold.engine.study import Study
-from walkfold.engine.windows import END
-from walkfold.tasks.models import Lineup
-from walkfold.tasks.workers import Workers
+from walkfold.engine.problem import Problem
+from walkfold.engine.splits.schemes import END
+from walkfold.engine.splits.split_section import Split
+from walkfold.engine.targets.adjustment import adjusted
+from walkfold.engine.targets.non_positive import explain, find_non_positive
+from walkfold.engine.targets.panel import Panel, select
+from walkfold.experiment.models import CandidateSet
+from walkfold.experiment.spec import Experiment
+from walkfold.runtime.workers.pool import Workers
 
 
-def build_study(
-    spec: Experiment, lineup: Lineup, datasets: Mapping[str, Bars], now: int, workers: Workers
-) -> Study:
+def build_problem(
+    spec: Experiment,
+    candidate_set: CandidateSet,
+    datasets: Mapping[str, Bars],
+    now: int,
+    workers: Workers,
+) -> Problem:
     adjust = spec.data.adjust
     whole = {name: bars.where(~bars.unfinished(now)) for name, bars in datasets.items()}
     quoted = select(whole[spec.dataset], spec.data)
     panel = Panel.of(adjusted(quoted, adjust), spec.target)
-    names = {join.dataset or "" for each in lineup.features for join in each.joins.values()}
+    names = {join.dataset or "" for each in candidate_set.features for join in each.joins.values()}
     joined = {name: adjusted(whole[name or spec.dataset], adjust) for name in names}
     custom: dict[str, dict[str, Floats]] = {}
     inputs = Inputs(
@@ -41,7 +46,7 @@ def build_study(
         rebase=adjust and panel.kind != "close",  # a level is forecast from levels on its scale
         ranked_until=_ranked_until(spec.split, quoted),
     )
-    for name, recipe in lineup.custom.items():
+    for name, recipe in candidate_set.custom.items():
         levels = {column: inputs.level(panel.bars, column) for column in panel.bars.numbers}
         custom[name] = workers.check(
             f"`features.custom` {name}",
@@ -54,7 +59,9 @@ def build_study(
             recipes=[recipe],
             seed=spec.run.seed,
         )
-    matrix, designs, usable, lost = build_matrix(lineup.features, inputs, workers.count, quoted)
+    matrix, designs, usable, lost = build_matrix(
+        candidate_set.features, inputs, workers.count, quoted
+    )
     usable &= np.isfinite(panel.series) if panel.kind == "close" else panel.series > 0
     non_positive = find_non_positive(panel, quoted, usable)
     trainable = usable & np.isfinite(panel.targets).all(axis=0)
@@ -69,7 +76,7 @@ def build_study(
         )
         raise WalkfoldError(f"No bar has every feature and every target: {cause}")
     rows = np.flatnonzero(usable), np.flatnonzero(trainable)
-    return Study(panel, matrix, designs, *rows, spec.split.origin == "fixed", lost, non_positive)
+    return Problem(panel, matrix, designs, *rows, spec.split.origin == "fixed", lost, non_positive)
 
 
 def _ranked_until(split: Split, bars: Bars) -> int:

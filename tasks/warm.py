@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from walkfold.engine.reading import ReadOptions
-from walkfold.engine.spec import Experiment
+from walkfold.experiment.spec import Experiment
 from walkfold.ingest.document import Document
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.read import read
 from walkfold.tasks.in_memory import backtest_bars
 

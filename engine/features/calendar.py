@@ -8,7 +8,7 @@ import numpy as np
 
 from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.bars import DAY, UTC_OFFSET, Bars
-from walkfold.engine.features.spec import Cycle, Season
+from walkfold.engine.features.feature_section import Cycle, Season
 from walkfold.engine.lengths import shift
 
 SEASONS: dict[Season, int] = {"quarter": 4, "month": 12, "weekday": 7, "hour": 24}

@@ -4,23 +4,25 @@ import numpy as np
 
 from walkfold.engine.arrays import Bools, Floats
 from walkfold.engine.features.design import Design
-from walkfold.engine.folds import Fold
-from walkfold.engine.study import Study
+from walkfold.engine.problem import Problem
+from walkfold.engine.splits.fold import Fold
 
 
-def choose(study: Study, fold: Fold, design: Design, pooled: bool) -> Bools:
+def choose(problem: Problem, fold: Fold, design: Design, pooled: bool) -> Bools:
     """Symbol × feature: lags with enough partial autocorrelation, and categories seen so far."""
     chosen = np.ones((len(fold.entered), len(design.features)), dtype=bool)
     symbols = np.flatnonzero(fold.entered).tolist()
     if categories := [i for i, feature in enumerate(design.features) if feature.category]:
         for symbol in symbols:
-            values = study.matrix[np.ix_(design.columns[0, categories], study.train(fold, symbol))]
+            values = problem.matrix[
+                np.ix_(design.columns[0, categories], problem.train(fold, symbol))
+            ]
             chosen[symbol, categories] = values.any(axis=1)
         if pooled:
             chosen[:] = chosen[symbols].any(axis=0)
     lags = np.array([feature.pacf for feature in design.features])
     if design.pacf_series is not None and lags.any() and len(symbols):
-        series = [design.pacf_series[study.train(fold, symbol)] for symbol in symbols]
+        series = [design.pacf_series[problem.train(fold, symbol)] for symbol in symbols]
         strength = np.array([_pacf(values, lags.max()) for values in series])
         sizes = fold.train_sizes[symbols]
         if pooled:

@@ -1,4 +1,4 @@
-"""A model's features, and where their values lie in the study's matrix."""
+"""A model's features, and where their values lie in the problem's matrix."""
 
 from dataclasses import dataclass
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from walkfold.engine.arrays import Bools, Floats, Ints
-from walkfold.engine.panel import Panel, ratio
+from walkfold.engine.arrays import Bools, Floats, Ints, ratio
+from walkfold.engine.targets.panel import Panel
 
 _STRETCHES, _BARS = 8, 2_000  # the sample: a leak in a file is in all of it
 _FEWEST_BARS = 20

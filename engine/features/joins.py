@@ -7,7 +7,7 @@ import numpy as np
 from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.bars import DAY, Bars, is_long_hole
 from walkfold.engine.errors import WalkfoldError, suggest
-from walkfold.engine.features.spec import Join
+from walkfold.engine.features.feature_section import Join
 from walkfold.engine.lengths import shift
 
 

@@ -8,7 +8,6 @@ from importlib import import_module
 from inspect import signature
 from typing import Any
 
-from walkfold.engine.candidates import Stage
 from walkfold.engine.errors import WalkfoldError, missing_extra, suggest
 from walkfold.engine.models.booster_checks import check_booster
 from walkfold.engine.models.parts import (
@@ -18,7 +17,7 @@ from walkfold.engine.models.parts import (
     parts_of,
     sklearn_class,
 )
-from walkfold.engine.models.recipe import Recipe, split_path
+from walkfold.engine.models.recipe import Recipe, Stage, split_path
 
 _LIBRARIES = ("numpy", "scipy", "sklearn")
 

@@ -6,12 +6,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from walkfold.engine.arrays import Floats, Ints
-from walkfold.engine.candidates import Candidate
-from walkfold.engine.folds import Fold
 from walkfold.engine.models.estimators import new_estimator
 from walkfold.engine.models.fit import Fit
-from walkfold.engine.panel import to_target
-from walkfold.engine.study import Study
+from walkfold.engine.problem import Problem
+from walkfold.engine.splits.fold import Fold
+from walkfold.engine.targets.panel import to_target
+from walkfold.experiment.candidates import Candidate
 
 
 class Forecaster(Protocol):
@@ -27,17 +27,17 @@ class Forecaster(Protocol):
         """The next `steps` closes."""
 
 
-def fit_forecaster(study: Study, fold: Fold, candidate: Candidate, symbols: Ints) -> Fit:
+def fit_forecaster(problem: Problem, fold: Fold, candidate: Candidate, symbols: Ints) -> Fit:
     """It follows the stretch in which training ends. After a long hole, its forecast is naive."""
     assert candidate.stage
-    panel, [symbol] = study.panel, symbols
-    train, test = study.train(fold, symbol), study.test(fold, symbol)
+    panel, [symbol] = problem.panel, symbols
+    train, test = problem.train(fold, symbol), problem.test(fold, symbol)
     stretch = panel.bars.stretch_of(test[:1])
     history, followed = (rows[panel.bars.stretch_of(rows) == stretch] for rows in (train, test))
     change = np.zeros((len(fold.horizons), len(test)))
     if len(history):
         model: Forecaster = new_estimator(candidate.stage, candidate.seed)
-        seen = test[0] if study.fixed_origin else history[-1]
+        seen = test[0] if problem.fixed_origin else history[-1]
         closes = _carried_forward(panel.series[history[0] : followed[-1] + 1])
         try:
             model.fit(closes[: seen - history[0] + 1].copy())

@@ -4,21 +4,21 @@ import numpy as np
 
 from walkfold.engine.arrays import Bools, Floats, Ints, Keys, Singles
 from walkfold.engine.features.design import Design
-from walkfold.engine.folds import Fold
 from walkfold.engine.gather import CHUNK, gather
 from walkfold.engine.jit import inlined, kernel
 from walkfold.engine.models.fit import Fit
 from walkfold.engine.models.moments import Moments
 from walkfold.engine.models.penalty import Penalty
 from walkfold.engine.models.solver import solve
-from walkfold.engine.study import Study
+from walkfold.engine.problem import Problem
+from walkfold.engine.splits.fold import Fold
 
 # scikit-learn's cut-off for singular values, here always applied to standardised columns.
 _RANK_CUTOFF = 1e-6
 
 
 def fit_linear(
-    study: Study,
+    problem: Problem,
     fold: Fold,
     design: Design,
     chosen: Bools,
@@ -39,18 +39,18 @@ def fit_linear(
         moments.count, moments.mean, moments.scatter, chosen, units, l1, l2, scale, slopes, solved
     )
     for unit in (~solved).nonzero()[0]:
-        rows = np.concatenate([study.train(fold, s) for s in symbols[unit_of == unit]])
+        rows = np.concatenate([problem.train(fold, s) for s in symbols[unit_of == unit]])
         usable = not l1[unit].any() and np.isfinite(moments.scatter[unit]).all()
         slopes[unit] = (
-            _by_svd(study, design, rows, chosen[unit], l2[unit, 0], scale) if usable else np.nan
+            _by_svd(problem, design, rows, chosen[unit], l2[unit, 0], scale) if usable else np.nan
         )
     change = np.empty(fold.test_sizes[symbols].sum() * h)
     train_sse = np.empty((len(symbols), h))
     _predict(
-        study.matrix,
+        problem.matrix,
         design.columns,
-        study.panel.naive,
-        study.usable,
+        problem.panel.naive,
+        problem.usable,
         fold.test,
         symbols,
         unit_of,
@@ -86,13 +86,13 @@ def _strengths(
 
 
 def _by_svd(
-    study: Study, design: Design, rows: Ints, chosen: Bools, l2: float, scale: bool
+    problem: Problem, design: Design, rows: Ints, chosen: Bools, l2: float, scale: bool
 ) -> Floats:
     """Ridge, or the least-squares solution of least norm, from the rows themselves."""
-    slopes = np.zeros((len(study.panel.horizons), len(chosen)))
+    slopes = np.zeros((len(problem.panel.horizons), len(chosen)))
     for block, columns in enumerate(design.columns):
         horizons = slice(None) if len(design.columns) == 1 else slice(block, block + 1)
-        x, y = study.features(columns, rows), study.panel.targets[horizons, rows].T
+        x, y = problem.features(columns, rows), problem.panel.targets[horizons, rows].T
         kept = chosen & (np.ptp(x, axis=0) > 0)
         x, y = x[:, kept] - x[0, kept], y - y.mean(axis=0)
         x -= x.mean(axis=0)

@@ -7,10 +7,10 @@ import numpy as np
 
 from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.features.design import Design
-from walkfold.engine.folds import Fold
 from walkfold.engine.gather import CHUNK, gather
 from walkfold.engine.jit import inlined, kernel
-from walkfold.engine.study import Study
+from walkfold.engine.problem import Problem
+from walkfold.engine.splits.fold import Fold
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +40,10 @@ class Moments:
 class MomentCarrier:
     """Where a fold's training rows extend the fold before's, only the new rows are read."""
 
-    def __init__(self, study: Study, design: Design) -> None:
-        self._study, self._columns = study, design.columns
-        symbols, (blocks, features) = len(study.panel.bars.symbols), design.columns.shape
-        width = features + len(study.panel.horizons) // blocks
+    def __init__(self, problem: Problem, design: Design) -> None:
+        self._problem, self._columns = problem, design.columns
+        symbols, (blocks, features) = len(problem.panel.bars.symbols), design.columns.shape
+        width = features + len(problem.panel.horizons) // blocks
         self._held = np.zeros((symbols, 2), dtype=np.int64)
         self._count = np.zeros(symbols, dtype=np.int64)
         self._origin, self._mean = np.zeros((2, symbols, blocks, width))
@@ -51,7 +51,7 @@ class MomentCarrier:
 
     def moments(self, fold: Fold, symbols: Ints) -> Moments:
         """Those of other symbols come back with a count of 0."""
-        study, spans, held = self._study, fold.train[symbols], self._held[symbols]
+        problem, spans, held = self._problem, fold.train[symbols], self._held[symbols]
         single = spans.shape[1] == 1
         extends = single & (held[:, 0] == spans[:, 0, 0]) & (held[:, 1] <= spans[:, 0, 1])
         extends &= held[:, 1] > held[:, 0]
@@ -59,10 +59,10 @@ class MomentCarrier:
         spans[extends, 0, 0] = held[extends, 1]
         self._count[symbols[~extends]] = 0
         _accumulate(
-            study.matrix,
+            problem.matrix,
             self._columns,
-            study.panel.targets,
-            study.trainable,
+            problem.panel.targets,
+            problem.trainable,
             symbols,
             spans,
             self._count,

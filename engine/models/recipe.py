@@ -30,7 +30,7 @@ SHORT_NAMES = {
 
 
 @dataclass(frozen=True)
-class Source:
+class ModuleSource:
     file: str
     text: str
 
@@ -41,7 +41,7 @@ class Recipe:
 
     path: str
     folder: str = ""
-    sources: Mapping[str, Source] = field(default_factory=dict)  # the user's modules, by name
+    sources: Mapping[str, ModuleSource] = field(default_factory=dict)  # the user's modules, by name
     source_key: str = ""
     imports: tuple[str, ...] = ()  # the installed packages that they use
     pickled: bytes | None = None  # an estimator object from the Python API
@@ -71,6 +71,14 @@ class Recipe:
         return self.load().set_params(**params) if params else self.load()
 
 
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """An estimator with its parameters."""
+
+    recipe: Recipe
+    params: Mapping[str, Any]
+
+
 def split_path(path: str) -> tuple[str, str]:
     """Both `module.Class` and `module:Class` give the module and the name."""
     module, _, name = path.rpartition(":" if ":" in path else ".")
@@ -79,7 +87,7 @@ def split_path(path: str) -> tuple[str, str]:
 
 class _SourceFinder(MetaPathFinder, Loader):
     def __init__(self) -> None:
-        self.sources: dict[str, Source] = {}
+        self.sources: dict[str, ModuleSource] = {}
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

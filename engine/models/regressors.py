@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from walkfold.engine.arrays import Bools, Floats, Ints, offsets_of
-from walkfold.engine.candidates import Candidate, Stage
-from walkfold.engine.folds import Fold
 from walkfold.engine.models import boosters
 from walkfold.engine.models.estimators import new_estimator
 from walkfold.engine.models.fit import Fit
 from walkfold.engine.models.inner_split import purge_inner_splits
 from walkfold.engine.models.parts import fits_horizons_together, needs_target_columns
+from walkfold.engine.models.recipe import Stage
 from walkfold.engine.models.units import unit_for
-from walkfold.engine.study import Study
+from walkfold.engine.problem import Problem
+from walkfold.engine.splits.fold import Fold
+from walkfold.experiment.candidates import Candidate
 
 DEFAULT_RESIDUAL_LAGS = (0, 1, 2, 3, 4)
 
@@ -34,7 +35,7 @@ class _Learned:
 class _Rows:
     """What one estimator is given."""
 
-    study: Study
+    problem: Problem
     bars: Ints  # of the training rows
     x: Floats
     y: Floats  # horizon × row
@@ -47,29 +48,29 @@ class _Rows:
 
     def spans(self) -> Ints:
         """Row × (the time of its bar, the time of its furthest target)."""
-        ts = self.study.panel.bars.ts
+        ts = self.problem.panel.bars.ts
         return np.column_stack((ts[self.bars], ts[self.bars + max(self.horizons)]))
 
 
 def fit_regressors(
-    study: Study, fold: Fold, candidates: Sequence[Candidate], chosen: Bools, symbols: Ints
+    problem: Problem, fold: Fold, candidates: Sequence[Candidate], chosen: Bools, symbols: Ints
 ) -> list[Fit]:
     """One model over the symbols' rows. Several candidates differ only in their tree count."""
     lead = candidates[0]
     assert lead.design is not None and lead.stage
-    design, panel = study.designs[lead.design], study.panel
-    trains, tests = ([part(fold, s) for s in symbols] for part in (study.train, study.test))
+    design, panel = problem.designs[lead.design], problem.panel
+    trains, tests = ([part(fold, s) for s in symbols] for part in (problem.train, problem.test))
     train, test = np.concatenate(trains), np.concatenate(tests)
     y = panel.targets[:, train]
     if lead.residual:
-        blocks = [[_hybrid(study, lead, chosen, h, trains, tests)] for h in range(len(y))]
+        blocks = [[_hybrid(problem, lead, chosen, h, trains, tests)] for h in range(len(y))]
     else:
         trees = [candidate.trees for candidate in candidates]
         shares = np.split(np.arange(len(y)), len(design.columns))
         blocks = []
         for kept, own in zip(design.columns[:, chosen], shares, strict=True):
-            x, x_test = study.features(kept, train), study.features(kept, test)
-            rows = _Rows(study, train, x, y[own], [panel.horizons[h] for h in own], x_test)
+            x, x_test = problem.features(kept, train), problem.features(kept, test)
+            rows = _Rows(problem, train, x, y[own], [panel.horizons[h] for h in own], x_test)
             blocks.append(_learn(lead.stage, lead, trees, rows))
     fits = []
     for parts in zip(*blocks, strict=True):
@@ -176,17 +177,22 @@ def _weights(
 
 
 def _hybrid(
-    study: Study, candidate: Candidate, chosen: Bools, h: int, trains: list[Ints], tests: list[Ints]
+    problem: Problem,
+    candidate: Candidate,
+    chosen: Bools,
+    h: int,
+    trains: list[Ints],
+    tests: list[Ints],
 ) -> _Learned:
     """The first model takes trend and season; the second forecasts what is left, from its lags."""
     assert candidate.design is not None and candidate.stage and candidate.residual
-    design, targets = study.designs[candidate.design], study.panel.targets[h]
+    design, targets = problem.designs[candidate.design], problem.panel.targets[h]
     columns = design.columns[h % len(design.columns)]
     timed = np.array([feature.timed for feature in design.features])
     own_lag = np.array([feature.target_lag is not None for feature in design.features])
     first = chosen & timed if timed.any() else chosen
     second = chosen & ~timed & ~own_lag if timed.any() else chosen
-    horizon = study.panel.horizons[h]
+    horizon = problem.panel.horizons[h]
     lags = candidate.residual_lags
     if lags is None:
         asked = [f.target_lag for f, kept in zip(design.features, chosen, strict=True) if kept]
@@ -198,12 +204,12 @@ def _hybrid(
     bars = np.concatenate([np.arange(*bound) for bound in bounds])
     starts = np.repeat([low for low, _ in bounds], [high - low for low, high in bounds])
     # No lag reaches across a long hole.
-    starts = np.maximum(starts, study.panel.bars.stretches[study.panel.bars.stretch_of(bars)])
+    starts = np.maximum(starts, problem.panel.bars.stretches[problem.panel.bars.stretch_of(bars)])
     train, test = (bars.searchsorted(np.concatenate(rows)) for rows in (trains, tests))
-    x = study.features(columns[first], bars)
+    x = problem.features(columns[first], bars)
     known = np.isfinite(x).all(axis=1)
     y = targets[bars[train]][None]
-    inputs = _Rows(study, bars[train], x[train], y, [horizon], x[known])
+    inputs = _Rows(problem, bars[train], x[train], y, [horizon], x[known])
     [trend] = _learn(candidate.stage, candidate, [0], inputs)
     fitted = np.full(len(bars), np.nan)
     fitted[known] = trend.test[0]
@@ -213,7 +219,7 @@ def _hybrid(
     back = horizon + np.array(lags, dtype=np.int64)
     earlier = left.take(np.arange(len(bars))[:, None] - back, mode="clip")
     earlier[(bars - starts)[:, None] < back] = 0
-    x = np.hstack((earlier, study.features(columns[second], bars)))
+    x = np.hstack((earlier, problem.features(columns[second], bars)))
     inputs = replace(inputs, x=x[train], y=left[train][None], x_test=x[test])
     [rest] = _learn(candidate.residual, candidate, [0], inputs)
     weights = None

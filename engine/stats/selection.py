@@ -22,7 +22,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Selection:
+class SelectionRecord:
     """Skills are over all folds that have a choice."""
 
     skill: float | None
@@ -32,12 +32,12 @@ class Selection:
     choices: tuple[Choice, ...]
 
 
-def follow_the_leader(losses: Losses, naive: str, drifts: tuple[str, ...]) -> Selection:
+def follow_the_leader(losses: Losses, naive: str, drifts: tuple[str, ...]) -> SelectionRecord:
     """Chooses among the candidates that are not baselines; the first listed wins a tie."""
     trials = [i for i, name in enumerate(losses.candidates) if name not in (naive, *drifts)]
     starts = np.flatnonzero(np.diff(losses.fold)) + 1
     if not trials or not len(starts):
-        return Selection(None, None, ())
+        return SelectionRecord(None, None, ())
     (naive_row,), drift_rows = losses.rows((naive,)), losses.rows(drifts)
 
     # Candidate × fold × horizon, from the second fold on.
@@ -61,4 +61,4 @@ def follow_the_leader(losses: Losses, naive: str, drifts: tuple[str, ...]) -> Se
     total, totals = had.sum(axis=0), within.sum(axis=1)
     drift = totals[hardest(losses.totals, drift_rows or [naive_row]), np.arange(len(total))]
     vs_naive, vs_drift = (defined(skill(total, base, fixed)) for base in (totals[naive_row], drift))
-    return Selection(vs_naive, vs_drift, choices)
+    return SelectionRecord(vs_naive, vs_drift, choices)

@@ -16,7 +16,7 @@ from pydantic import Field, model_validator
 
 from walkfold.engine.arrays import Bools, Floats, Ints
 from walkfold.engine.bars import DAY
-from walkfold.engine.reading import Section
+from walkfold.engine.sections import Section
 from walkfold.engine.stats import positions
 from walkfold.engine.stats.sharpe import deflate, sharpe_per_bar
 

@@ -82,7 +82,7 @@ def test_progress_shows_on_a_terminal(project):
 
 
 def test_importing_and_asking_for_help_load_no_heavy_library():
-    script = "import sys, walkfold.cli; print(*sys.modules)"
+    script = "import sys, walkfold.commands.cli; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"numpy", "pandas", "pyarrow", "duckdb", "prefect", "pydantic", "rich"}
 

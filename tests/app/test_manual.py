@@ -11,10 +11,11 @@ import pandas as pd
 import pytest
 
 import walkfold
-from walkfold.cli import cli
-from walkfold.demo import write_demo
-from walkfold.engine.features.spec import Features
-from walkfold.engine.spec import Data, Model, Run, Split, Target
+from walkfold.commands.cli import cli
+from walkfold.commands.demo import write_demo
+from walkfold.engine.features.feature_section import Features
+from walkfold.engine.splits.split_section import Split
+from walkfold.experiment.spec import Data, Model, RunSection, TargetSection
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -27,7 +28,7 @@ def blocks(page):
 @pytest.mark.parametrize(
     ("page", "shown"),
     [
-        ("guide.md", ["Run ", "0 computed", "Forecasts by ridge", "tech.html"]),
+        ("guide.md", ["RunSection ", "0 computed", "Forecasts by ridge", "tech.html"]),
         ("extending.md", ["ShrunkMean(share=0.25)", "Smoothed", "of own: complete"]),
         ("python.md", ["no evidence", "ridge(alpha=1000)", "forest"]),
     ],
@@ -59,7 +60,7 @@ def test_the_experiment_pages_fragments_make_one_experiment():
 def test_every_key_and_command_is_in_the_manual():
     page = (ROOT / "docs/experiment.md").read_text()
     keys = [
-        key for table in (Data, Target, Features, Split, Model, Run) for key in table.model_fields
+        key for table in (Data, TargetSection, Features, Split, Model, RunSection) for key in table.model_fields
     ]
     assert [key for key in keys if not re.search(rf"`(run\.)?{key}`|\n{key} =", page)] == []
     page = (ROOT / "docs/commands.md").read_text()

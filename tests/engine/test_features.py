@@ -11,18 +11,18 @@ from statsmodels.tsa.stattools import pacf
 import walkfold
 from walkfold import WalkfoldError
 from walkfold.engine.bars import DAY
+from walkfold.engine.features.assembly import build_matrix
 from walkfold.engine.features.calendar import coming
-from walkfold.engine.features.columns import Inputs
-from walkfold.engine.features.matrix import build_matrix
-from walkfold.engine.features.spec import Features
-from walkfold.engine.panel import Panel
-from walkfold.engine.reading import ReadOptions
-from walkfold.engine.spec import Experiment, Target
+from walkfold.engine.features.definitions import Inputs
+from walkfold.engine.features.feature_section import Features
+from walkfold.engine.targets.panel import Panel
+from walkfold.experiment.experiment_file import ExperimentFile
+from walkfold.experiment.models import expand_models
+from walkfold.experiment.spec import Experiment, TargetSection
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.read import read_frame
-from walkfold.tasks.experiment import Located
-from walkfold.tasks.models import line_up
-from walkfold.tasks.targets import build_study
-from walkfold.tasks.workers import Workers
+from walkfold.runtime.workers.pool import Workers
+from walkfold.tasks.targets import build_problem
 
 from prices import walks
 from project import EXPERIMENT
@@ -32,7 +32,9 @@ def features(frame, horizon=1, other=None, **spec):
     bars, others = (
         read_frame(f, ReadOptions()).bars for f in (frame, frame if other is None else other)
     )
-    inputs = Inputs(Panel.of(bars, Target(horizons=(horizon,))), {"": bars, "other": others}, {})
+    inputs = Inputs(
+        Panel.of(bars, TargetSection(horizons=(horizon,))), {"": bars, "other": others}, {}
+    )
     matrix, [design], *_ = build_matrix([Features(**spec)], inputs, 1)
     return pd.DataFrame(matrix[design.columns[0]].T, columns=design.names)
 
@@ -160,8 +162,8 @@ def study_of(frame, **sections):
     values = {"name": "t", "data": {"sources": []}, "models": [{"estimator": "linear"}]}
     spec, bars = Experiment(**values | sections), read_frame(frame, ReadOptions()).bars
     with Workers(1) as workers:
-        lineup = line_up(Located(spec, Path.cwd(), "t"), workers)
-        return build_study(spec, lineup, {"t": bars}, 2**61, workers)
+        candidate_set = expand_models(ExperimentFile(spec, Path.cwd(), "t"), workers)
+        return build_problem(spec, candidate_set, {"t": bars}, 2**61, workers)
 
 
 def test_each_feature_is_charged_the_rows_that_it_lacks_beyond_its_warm_up():

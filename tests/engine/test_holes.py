@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import walkfold
-from walkfold.engine.reading import ReadOptions
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.read import read_frame
 
 from nulls import returning_ticker

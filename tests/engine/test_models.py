@@ -18,11 +18,11 @@ from statsmodels.tsa.holtwinters import ExponentialSmoothing
 from xgboost import XGBRegressor
 
 import walkfold
-from walkfold.engine.candidates import Stage, combinations
 from walkfold.engine.models.estimators import new_estimator
 from walkfold.engine.models.forecasters import HoltWinters
-from walkfold.engine.models.recipe import SHORT_NAMES, Recipe
-from walkfold.engine.spec import Model
+from walkfold.engine.models.recipe import SHORT_NAMES, Recipe, Stage
+from walkfold.experiment.candidates import combinations
+from walkfold.experiment.spec import Model
 
 from prices import walks
 from project import EXPERIMENT

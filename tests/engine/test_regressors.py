@@ -31,13 +31,13 @@ from sklearn.svm import SVR
 from xgboost import XGBRegressor
 
 import walkfold
-from walkfold.engine.candidates import Candidate, Stage
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.models.boosters import fit_staged
 from walkfold.engine.models.estimators import examine, new_estimator
 from walkfold.engine.models.inner_split import purge_inner_splits
-from walkfold.engine.models.recipe import SHORT_NAMES, Recipe
+from walkfold.engine.models.recipe import SHORT_NAMES, Recipe, Stage
 from walkfold.engine.models.regressors import _learn, _Rows
+from walkfold.experiment.candidates import Candidate
 
 from prices import walks
 

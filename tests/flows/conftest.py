@@ -64,7 +64,7 @@ def runs_module():
 
     def check(process, module):
         with suppress(psutil.NoSuchProcess):
-            return f"walkfold.flows.{module}" in process.cmdline()
+            return any(word.endswith(f".{module}") for word in process.cmdline())
         return False
 
     return check

@@ -10,9 +10,9 @@ import pytest
 from distributed import Client
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.flows import cluster
 from walkfold.flows.runner import PrefectRunner
-from walkfold.tasks.workers import Workers
+from walkfold.runtime.dask import cluster
+from walkfold.runtime.workers.pool import Workers
 
 # It waits at a gate that only the workers know of, and with alpha 13 it crashes in fold 2.
 MINE = """
@@ -35,7 +35,7 @@ class Mine(Ridge):
 # Logs each sending that reaches this worker, and lets the test see what it holds.
 SPY = """
 import os
-from walkfold.flows import cluster_worker
+from walkfold.runtime.dask import cluster_worker
 
 def spy(run, key, start, part, size, receive=cluster_worker.receive):
     with open("received", "a") as log:
@@ -69,9 +69,9 @@ class Dask:
         """By worker: for each run, the keys of its data."""
 
         def look():
-            from walkfold.flows.cluster_worker import STAYS
+            from walkfold.runtime.dask.cluster_worker import RUNS
 
-            return [sorted(stay.held) for stay in STAYS.values()]
+            return [sorted(stay.held) for stay in RUNS.values()]
 
         return list(self.client.run(look).values())
 
@@ -239,7 +239,7 @@ def test_a_scheduler_that_is_down_or_has_no_workers_is_named(site, monkeypatch):
 
 
 def test_without_the_extra_the_error_says_how_to_install_it(site, monkeypatch):
-    monkeypatch.delitem(sys.modules, "walkfold.flows.cluster")
+    monkeypatch.delitem(sys.modules, "walkfold.runtime.dask.cluster")
     monkeypatch.setitem(sys.modules, "prefect_dask.client", None)
     with pytest.raises(WalkfoldError, match="--extra dask"):
         PrefectRunner(f"tcp://127.0.0.1:{site.free_port()}").capacity(Workers(1))

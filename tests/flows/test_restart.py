@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.flows.served import Served
+from walkfold.runtime.schedule.served_files import Served
 
 
 def let_the_nights_pass(site):

@@ -3,8 +3,8 @@ import pytest
 
 from walkfold.engine.arrays import offsets_of
 from walkfold.engine.bars import Bars
-from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.document import Document
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.read import read
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from walkfold.engine.bars import UTC_OFFSET, as_text
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.reading import ReadOptions
 from walkfold.ingest.document import Document
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.read import read
 
 

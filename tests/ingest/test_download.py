@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.reading import ReadOptions
 from walkfold.ingest import document, download
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.read import read
 from walkfold.ingest.sources import fetch
 

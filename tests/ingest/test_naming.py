@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.reading import ReadOptions
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.read import read
 from walkfold.ingest.sources import fetch
 

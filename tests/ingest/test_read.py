@@ -10,8 +10,9 @@ import pytest
 
 from walkfold.engine.bars import as_text
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.reading import ReadOptions
-from walkfold.ingest import delimited, document
+from walkfold.ingest import document
+from walkfold.ingest.formats import delimited
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.read import read_frame
 
 PLAIN = "Date,Close\n2024-01-15,1.5\n2024-01-16,2.5\n"

@@ -10,7 +10,7 @@ import pytest
 
 from walkfold.engine.bars import as_text
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.reading import ReadOptions
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.quality import inspect
 from walkfold.ingest.read import read
 from walkfold.ingest.screening import screen

@@ -1,8 +1,8 @@
 import pytest
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.reading import ReadOptions
 from walkfold.ingest import document
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.read import read
 from walkfold.ingest.sources import fetch
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.reading import ReadOptions
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.starter import starter
 
 UNITS = {"y": "years", "mo": "months", "w": "weeks", "d": "days", "h": "hours", "min": "minutes"}

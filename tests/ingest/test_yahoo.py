@@ -9,12 +9,12 @@ import pytest
 import yfinance
 from yfinance.exceptions import YFRateLimitError, YFTzMissingError
 
+from walkfold.commands.starting import write_starter
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.reading import ReadOptions
 from walkfold.ingest import yahoo
+from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.read import read
 from walkfold.ingest.sources import fetch
-from walkfold.starting import write_starter
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import signal
 import sys
 import threading
 
-from walkfold.cli import main
+from walkfold.commands.cli import main
 
 CHANGES = {"os.mkdir", "os.rename", "os.link", "os.remove", "os.rmdir"}
 number, chosen, delay = signal.Signals[sys.argv[1]], int(sys.argv[2]), float(sys.argv[3])

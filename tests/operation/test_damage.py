@@ -9,7 +9,7 @@ from operation.checks import assert_tables, computed, tables_of
 from operation.vendor import assert_holds, dataset_of, load
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.tasks.edits import undo
+from walkfold.tasks.data.edits import undo
 
 
 def flip_a_bit(path, share=0.4):

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from operation.checks import cells, computed
 
-from walkfold.engine.reading import ReadOptions
+from walkfold.ingest.options import ReadOptions
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.ingest import ingest_into
+from walkfold.tasks.data.update import ingest_into
 
 from project import EXPERIMENT
 

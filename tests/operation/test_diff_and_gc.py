@@ -4,9 +4,9 @@ import pytest
 from operation.checks import assert_as_if_fresh, computed
 from operation.faults import install, set_faults
 
-from walkfold.diff import show_diff
+from walkfold.commands.diff import show_diff
+from walkfold.commands.status import show_status
 from walkfold.engine.errors import WalkfoldError
-from walkfold.status import show_status
 from walkfold.storage.runs import prune
 from walkfold.storage.workspace import Workspace
 

@@ -5,7 +5,7 @@ import pytest
 from operation.checks import assert_as_if_fresh, cells, computed, failed
 from operation.faults import fits, install, set_faults
 
-from walkfold.tasks.workers import Workers, cores
+from walkfold.runtime.workers.pool import Workers, cores
 
 from project import EXPERIMENT
 

@@ -10,12 +10,12 @@ import pytest
 from operation.checks import cells, computed
 
 from walkfold.engine.errors import WalkfoldError
+from walkfold.experiment.experiment_file import load_experiment
+from walkfold.experiment.user_code import recipe_for
+from walkfold.runtime.workers.file_log import FileLog
+from walkfold.runtime.workers.pool import Workers
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.experiment import load_experiment
 from walkfold.tasks.pipeline import Pipeline
-from walkfold.tasks.revisions import FileLog
-from walkfold.tasks.usercode import recipe_for
-from walkfold.tasks.workers import Workers
 
 from project import EXPERIMENT, RIDGE, Project, cells_of
 

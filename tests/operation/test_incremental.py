@@ -14,8 +14,8 @@ from operation.checks import (
 )
 
 from walkfold.engine.errors import WalkfoldError
+from walkfold.experiment.experiment_file import load_experiment
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.experiment import load_experiment
 from walkfold.tasks.pipeline import Pipeline
 
 from project import EXPERIMENT, RIDGE

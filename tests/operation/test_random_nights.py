@@ -15,7 +15,7 @@ from operation.vendor import (
 
 from walkfold.engine.errors import WalkfoldError
 from walkfold.storage import runs
-from walkfold.tasks.edits import undo
+from walkfold.tasks.data.edits import undo
 
 from prices import walks
 

@@ -9,14 +9,14 @@ import pytest
 from operation.checks import assert_as_if_fresh, cells, computed, failed
 from operation.faults import fits, install, set_faults
 
+from walkfold.commands.status import show_status
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.outcome import Note
-from walkfold.status import show_status
+from walkfold.experiment.experiment_file import load_experiment
 from walkfold.storage import runs
 from walkfold.storage.workspace import Workspace
 from walkfold.tasks import evaluate
-from walkfold.tasks.experiment import load_experiment
-from walkfold.tasks.ingest import ingest_into
+from walkfold.tasks.data.update import ingest_into
 
 from project import EXPERIMENT, Project
 

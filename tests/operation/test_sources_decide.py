@@ -9,7 +9,7 @@ from operation.checks import assert_as_if_fresh, computed
 from operation.vendor import PRICES, assert_holds, dataset_of, kinds, load, split, stored
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.tasks.edits import Conditions, drop, keep, undo
+from walkfold.tasks.data.edits import Conditions, drop, keep, undo
 
 from prices import walks
 from project import EXPERIMENT

@@ -10,8 +10,8 @@ import pytest
 from operation.faults import MODEL, install
 
 import walkfold
+from walkfold.commands.query import run_query
 from walkfold.engine.errors import WalkfoldError
-from walkfold.query import run_query
 from walkfold.storage.catalog import Catalog, table_names
 from walkfold.storage.narrowing import answering, narrowed
 from walkfold.storage.workspace import Workspace

@@ -2,7 +2,7 @@
 
 import pytest
 
-from walkfold.tasks.usercode import recipe_for
+from walkfold.experiment.user_code import recipe_for
 
 
 @pytest.mark.parametrize(

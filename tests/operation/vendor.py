@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from walkfold.engine.lengths import to_ts
-from walkfold.engine.reading import ReadOptions
+from walkfold.ingest.options import ReadOptions
 from walkfold.storage import runs
 from walkfold.storage.datasets import Dataset
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.ingest import ingest
+from walkfold.tasks.data.update import ingest
 
 PRICES = ["open", "high", "low", "close"]
 VALUES = [*PRICES, "volume"]

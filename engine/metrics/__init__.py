@@ -1,0 +1,1 @@
+"""The sums that metrics are made from."""

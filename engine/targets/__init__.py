@@ -1,0 +1,1 @@
+"""What is forecast, and what forecasts are scored against."""

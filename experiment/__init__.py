@@ -1,0 +1,1 @@
+"""The experiment file, its candidates, and users' code with its fingerprints."""

@@ -1,0 +1,242 @@
+"""Turns an experiment's models into checked candidates."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from walkfold.engine.digests import digest_of, key_of
+from walkfold.engine.errors import WalkfoldError, suggest
+from walkfold.engine.features.feature_section import Features
+from walkfold.engine.models.boosters import can_share
+from walkfold.engine.models.estimators import Traits, examine
+from walkfold.engine.models.penalty import FAMILIES, penalty_of
+from walkfold.engine.models.recipe import SHORT_NAMES, Recipe, Stage
+from walkfold.experiment.candidates import (
+    MAX_CANDIDATES,
+    RESIDUAL,
+    Candidate,
+    baselines,
+    candidate_id,
+    combinations,
+)
+from walkfold.experiment.experiment_file import ExperimentFile
+from walkfold.experiment.spec import Estimated, Experiment, Model
+from walkfold.experiment.user_code import recipe_for
+from walkfold.runtime.workers.pool import IMPORT_SECONDS, Workers
+
+_DEFAULT_TREES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class CandidateSet:
+    candidates: list[Candidate]  # the baselines first
+    features: list[Features]  # by `Candidate.design`
+    custom: dict[str, Recipe]
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """What a retry compares, to notice changed code."""
+        own = {name: recipe.source_key for name, recipe in self.custom.items()}
+        return own | {candidate.id: f"{candidate.key:x}" for candidate in self.candidates}
+
+    def rekeyed(self, revise: Callable[[str], str]) -> "CandidateSet":
+        """With other keys for the candidates and feature functions whose code may read files."""
+        candidates = [
+            replace(each, key=int(revise(f"{each.key:x}"), 16))
+            if any(stage and stage.recipe.may_read_files for stage in (each.stage, each.residual))
+            else each
+            for each in self.candidates
+        ]
+        custom = {
+            name: replace(recipe, source_key=revise(digest_of(name, recipe.source_key)))
+            for name, recipe in self.custom.items()
+        }
+        return replace(self, candidates=candidates, custom=custom)
+
+
+def expand_models(experiment: ExperimentFile, workers: Workers) -> CandidateSet:
+    spec = experiment.spec
+    features: list[Features] = []
+    candidates = [replace(candidate, key=key_of(candidate.id)) for candidate in baselines(spec)]
+    for index, model in enumerate(spec.models):
+        place = f"{experiment.name}: models[{index}] ({model.label})"
+        candidates += _expand(spec, _by_path(model), experiment.folder, features, workers, place)
+        if len(candidates) > MAX_CANDIDATES:
+            raise WalkfoldError(
+                f"{place} brings the candidates above {MAX_CANDIDATES:,}; use fewer."
+            )
+    custom = {
+        each.custom: recipe_for(each.custom, experiment.folder) for each in features if each.custom
+    }
+    return CandidateSet(candidates, features, custom)
+
+
+def _by_path(model: Model) -> Model:
+    """One of scikit-learn's linear objects takes the tuned path, as its import path would."""
+    kind = type(model.estimator)
+    path = f"sklearn.linear_model.{kind.__name__}"
+    if path not in FAMILIES or not kind.__module__.startswith("sklearn."):
+        return model
+    defaults, given = kind().get_params(), model.estimator.get_params()
+    own = {
+        name: v for name, v in given.items() if name == "alpha" or repr(v) != repr(defaults[name])
+    }
+    varied = model.grid | model.search | model.params
+    if "relative_alpha" in varied:
+        own.pop("alpha", None)
+    params = {name: value for name, value in own.items() if name not in varied} | model.params
+    return model.model_copy(update={"estimator": path, "params": params, "name": model.label})
+
+
+def _recipe(part: Estimated, folder: Path, place: str) -> Recipe:
+    name = part.estimator
+    if not isinstance(name, str):
+        import cloudpickle
+
+        pickled = cloudpickle.dumps(name)
+        key = digest_of(pickled.hex())
+        return Recipe(type(name).__name__, source_key=key, pickled=pickled)
+    if name in ("naive", "drift"):
+        raise WalkfoldError(f"{place}: the baseline {name} is in every run already; remove it.")
+    if name not in SHORT_NAMES and not {".", ":"} & set(name):
+        raise WalkfoldError(
+            f"{place}: unknown estimator {name!r}. {suggest(name, SHORT_NAMES)} Any other is "
+            "named by its import path, such as sklearn.svm.SVR or my_models.Mine."
+        )
+    if name in SHORT_NAMES or name in FAMILIES:
+        return Recipe(SHORT_NAMES.get(name, name))
+    return recipe_for(name, folder)
+
+
+def _expand(
+    spec: Experiment,
+    model: Model,
+    folder: Path,
+    features: list[Features],
+    workers: Workers,
+    place: str,
+) -> Iterator[Candidate]:
+    """Adds the model's features to `features`, unless an earlier model has the same."""
+    recipe = _recipe(model, folder, place)
+    second = _recipe(model.residual, folder, f"{place}, residual") if model.residual else None
+    varied = combinations(model, recipe.path, spec.run.seed, place)
+    owns, residuals = zip(*(_by_stage(model, params, place) for params in varied), strict=True)
+    penalties = [None if second else penalty_of(recipe.path, own, place) for own in owns]
+    untuned = [own for own, penalty in zip(owns, penalties, strict=True) if not penalty]
+    traits, rest = (
+        _examined(recipe, untuned, workers, place),
+        _examined(second, residuals, workers, place),
+    )
+    _refuse_misfit(spec, model, traits, rest, place)
+
+    inputs = None if traits.forecaster else spec.features_of(model)
+    if inputs and inputs not in features:
+        features.append(inputs)
+    template = Candidate(
+        id="",
+        model=model.label,
+        method="forecaster" if traits.forecaster else "regressor",
+        design=features.index(inputs) if inputs else None,
+        scale=model.scale,
+        pooled=model.pooled,
+        train_scores=model.train_scores,
+        residual_lags=model.residual.lags if model.residual else None,
+    )
+    setup = [inputs and inputs.model_dump(exclude_defaults=True), model.scale, model.pooled]
+    tuned_code = key_of(setup, _tuned_versions()) if any(penalties) else 0
+    code = key_of(
+        [setup, model.train_scores, template.residual_lags, traits.versions, rest.versions],
+        [(each.path, each.source_key) for each in (recipe, second) if each],
+    )
+    for params, own, residual, penalty in zip(varied, owns, residuals, penalties, strict=True):
+        family = candidate_id(model.label, params)
+        for seed in range(spec.run.seed, spec.run.seed + model.repeats):
+            made: dict[str, Any]
+            if penalty:
+                made = {
+                    "method": "tuned",
+                    "penalty": penalty,
+                    "key": key_of(tuned_code, vars(penalty)),
+                }
+            else:
+                made = {"stage": Stage(recipe, own), "key": key_of(code, seed, own, residual)}
+            if second:
+                made["residual"] = Stage(second, residual)
+            elif can_share(recipe.path, own):
+                made["shares"] = key_of(code, seed, own | {"n_estimators": None})
+                made["trees"] = own.get("n_estimators", _DEFAULT_TREES)
+            yield replace(
+                template,
+                id=candidate_id(model.label, params | {"seed": seed})
+                if model.repeats > 1
+                else family,
+                family=family,
+                seed=seed,
+                params=own | {RESIDUAL + name: value for name, value in residual.items()},
+                **made,
+            )
+
+
+@cache
+def _tuned_versions() -> list[str]:
+    return [version("numba"), version("numpy")]
+
+
+def _examined(
+    recipe: Recipe | None, settings: Sequence[dict[str, Any]], workers: Workers, place: str
+) -> Traits:
+    if not recipe or not settings:
+        return Traits(forecaster=False, versions={})
+    if recipe.path in FAMILIES and any("relative_alpha" in params for params in settings):
+        raise WalkfoldError(
+            f"{place}: `relative_alpha` works only on the tuned path, and a residual model or "
+            "another parameter sends this fit to scikit-learn. Use `alpha`."
+        )
+    traits: Traits = workers.check(
+        place, examine, recipe, settings, place, recipes=[recipe], timeout=IMPORT_SECONDS
+    )
+    return traits
+
+
+def _by_stage(
+    model: Model, varied: Mapping[str, Any], place: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The first model's parameters and the residual model's."""
+    own, residual = {}, dict(model.residual.params if model.residual else {})
+    for name, value in (model.params | dict(varied)).items():
+        if not name.startswith(RESIDUAL):
+            own[name] = value
+        elif model.residual:
+            residual[name.removeprefix(RESIDUAL)] = value
+        else:
+            raise WalkfoldError(f"{place}: {name!r} needs a `residual` model; add one.")
+    return own, residual
+
+
+def _refuse_misfit(
+    spec: Experiment, model: Model, traits: Traits, rest: Traits, place: str
+) -> None:
+    if model.repeats > 1 and {"random_state", "seed"} & {*model.params, *model.grid, *model.search}:
+        raise WalkfoldError(f"{place}: `repeats` varies the seed, so remove the fixed one.")
+    if spec.split.origin == "fixed" and not traits.forecaster:
+        raise WalkfoldError(
+            f"{place} is a regressor, which needs each bar's features, so it cannot use `origin = "
+            '"fixed"`. Remove the model, or that key.'
+        )
+    if model.residual and 0 in (model.residual.lags or ()) and spec.target.horizons == (0,):
+        raise WalkfoldError(f"{place}: at horizon 0, residual lag 0 is the answer; start at 1.")
+    if rest.forecaster:
+        raise WalkfoldError(f"{place}: the `residual` model must be a regressor.")
+    if not traits.forecaster:
+        return
+    if spec.split.trains_on_later_data:
+        raise WalkfoldError(
+            f"{place} is a forecaster, which needs an unbroken past, so it cannot use scheme "
+            f"{spec.split.scheme}. Use walk_forward, time_series or blocked."
+        )
+    for key in ("pooled", "features", "residual"):
+        if getattr(model, key):
+            raise WalkfoldError(f"{place} forecasts each series from itself; remove `{key}`.")

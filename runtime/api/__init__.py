@@ -1,0 +1,1 @@
+"""Finds or starts the Prefect API that a flow reports to."""

@@ -1,0 +1,1 @@
+"""`walkfold serve`: the deployments, and the runs that come due."""

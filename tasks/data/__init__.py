@@ -1,0 +1,1 @@
+"""Changes to datasets, by a run or by a command."""

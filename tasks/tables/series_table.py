@@ -1,0 +1,51 @@
+"""Stores the series that a run's targets derive from."""
+
+import itertools
+
+import numpy as np
+import pyarrow as pa
+
+from walkfold.engine.arrays import expand, offsets_of
+from walkfold.engine.digests import digest_of
+from walkfold.engine.splits.fold_set import FoldSet
+from walkfold.engine.splits.schemes import END
+from walkfold.storage import columns, schema
+from walkfold.storage.record import Record
+from walkfold.storage.reusable import ReusableCells
+
+_MOST_PARTS = 16
+_FEWEST_BARS = 2_000  # in a part; with fewer, a file is mostly footer
+
+
+def put_series(record: Record, fold_set: FoldSet, finished: ReusableCells) -> None:
+    """In parts by time, so that a night's new bar leaves all but the last to be linked."""
+    panel, clock, shape = fold_set.problem.panel, fold_set.clock, schema.DETAIL["series"]
+    bars, horizons = panel.bars, max((fold.horizons for fold in fold_set.folds), key=len)
+    n = len(bars.symbols)
+    step = 1 << max(len(clock.times) // _MOST_PARTS, _FEWEST_BARS // n).bit_length()
+    edges = [clock.rows(ts) for ts in (*clock.times[::step], END)]
+    after_hole = np.zeros(len(bars), dtype=bool)
+    after_hole[np.setdiff1d(bars.stretches, bars.offsets)] = True
+    for index, (start, stop) in enumerate(itertools.pairwise(edges)):
+        rows, offsets = expand(np.stack((start, stop), axis=-1)), offsets_of(stop - start)
+        # A NULL close just before a bar marks a long hole. A missing close is NaN.
+        holes = np.flatnonzero(after_hole[rows])
+        ts = np.insert(bars.ts[rows], holes, bars.ts[rows[holes]] - 1)
+        close = np.insert(panel.series[rows], holes, np.nan)
+        is_bar = np.insert(np.ones(len(rows), dtype=bool), holes, False)
+        offsets += holes.searchsorted(offsets)
+        name = (
+            f"series-{index:02}-{digest_of(bars.symbols, panel.kind, horizons, offsets, ts, close)}"
+        )
+        if finished.has(name):
+            finished.link(record, name)
+            continue
+        closes = columns.numbers(close, pa.float64(), is_bar)
+        values = {
+            "symbol": columns.coded(bars.symbols, np.arange(n)),
+            "kind": columns.coded([panel.kind], np.zeros(n, np.int64)),
+            "horizons": np.tile(horizons, (n, 1)),
+            "ts": columns.lists(ts, offsets, shape.field("ts").type),
+            "close": columns.lists(closes, offsets, pa.list_(pa.float64())),
+        }
+        record.put(name, columns.table(shape, values))
