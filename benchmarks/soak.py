@@ -3,7 +3,8 @@
     uv run python benchmarks/soak.py [--nights 365] [--cpu] [--workspace DIR]
 
 Each night, a file of 10 random walks gains a bar and the experiment runs in this process, so
-that start-up hides no growth. It exits 1 if a figure misses its limit.
+that start-up hides no growth. The last nights take turns with the first ones of a new workspace,
+so that a drift in the machine's speed cancels. It exits 1 if a figure misses its limit.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -20,12 +22,12 @@ import pandas as pd
 
 import walkfold
 from walkfold.storage.catalog import Catalog
-from walkfold.storage.narrowing import answering
 from walkfold.storage.workspace import Workspace
 
 SYMBOLS, FIRST_BARS = 10, 2_500
 # The last fold grows for a quarter and then starts anew, so a median spans many nights.
 NEIGHBOURS = 21
+LATEST = ("latest_leaderboard", "latest_scores", "latest_predictions", "latest_cells")
 EXPERIMENT = """
 name = "soak"
 [data]
@@ -57,18 +59,28 @@ def bytes_in(folder: Path) -> int:
     return sum({stat.st_ino: stat.st_size for stat in stats}.values())
 
 
-def nights(folder: Path, workspace: Path, count: int, clock: Clock) -> Iterator[Figure]:
+def nightly_runs(folder: Path, workspace: Path, count: int, clock: Clock) -> Iterator[float]:
+    """Runs one more night for each time in seconds that is asked for."""
+    folder.mkdir()
     experiment = folder / "soak.toml"
     experiment.write_text(EXPERIMENT)
     lines = walks(FIRST_BARS + count).to_csv(index=False).splitlines(keepends=True)
-    seconds, first = [], 0
     for night in range(count):
         (folder / "prices.csv").write_text("".join(lines[: 1 + (FIRST_BARS + night) * SYMBOLS]))
         started = clock()
         walkfold.run(experiment, workspace, direct=True)
-        seconds.append(clock() - started)
-        first = first or bytes_in(workspace)
-    early, late = median(seconds[1 : 1 + NEIGHBOURS]), median(seconds[-NEIGHBOURS:])
+        yield clock() - started
+
+
+def nights(folder: Path, workspace: Path, count: int, clock: Clock) -> Iterator[Figure]:
+    old = nightly_runs(folder / "old", workspace, count, clock)
+    new = nightly_runs(folder / "new", folder / "new/workspace", count, clock)
+    next(old)
+    first = bytes_in(workspace)
+    for _ in range(count - 1 - NEIGHBOURS):
+        next(old)
+    next(new)
+    late, early = np.median(list(zip(old, new, strict=False)), axis=0)
     nightly = (bytes_in(workspace) - first) / (count - 1)
     yield f"night {count} over night 2 ({late:.3f} s, {early:.3f} s)", late / early, 1.5
     sizes = f"{nightly / 1e6:.2f} MB, {first / 1e6:.2f} MB"
@@ -76,24 +88,23 @@ def nights(folder: Path, workspace: Path, count: int, clock: Clock) -> Iterator[
 
 
 def queries(workspace: Workspace, clock: Clock) -> Iterator[Figure]:
-    """Each in a new session, as `walkfold sql` has it, and with every value read."""
-    with Catalog.of(workspace) as catalog:
-        [latest] = catalog.rows("SELECT max(run_id) AS id FROM runs")
-    picks = (f"'{latest['id']}'", "(SELECT max(run_id) FROM runs)")
-    wheres = [f"{t} WHERE run_id = {pick}" for t in ("scores", "predictions") for pick in picks]
-    for source in ("latest_leaderboard", *wheres):
-        seconds = []
-        for _ in range(3):
-            started = clock()
-            with answering(workspace, f"SELECT count(COLUMNS(*)) FROM {source}") as result:
-                result.fetchall()
-            seconds.append(clock() - started)
-        yield f"seconds for {source}", median(seconds), 0.5
-    with duckdb.connect(workspace.root / "walkfold.duckdb", read_only=True) as client:
-        for source in ("latest_leaderboard", wheres[0]):
-            started = clock()
-            client.execute(f"SELECT count(COLUMNS(*)) FROM {source}").fetchall()
-            yield f"seconds in an outside client for {source}", clock() - started, 0.5
+    """Each in a new session, and with every value read."""
+    clients: dict[str, Callable[[], Any]] = {
+        "walkfold sql": lambda: Catalog.for_user(workspace),
+        "walkfold.connect": lambda: walkfold.connect(workspace.root),
+        "an outside client": lambda: duckdb.connect(
+            workspace.root / "walkfold.duckdb", read_only=True
+        ),
+    }
+    for name, connect in clients.items():
+        for table in LATEST:
+            seconds = []
+            for _ in range(5):
+                with connect() as client:
+                    started = clock()
+                    client.execute(f"SELECT count(COLUMNS(*)) FROM {table}").fetchall()
+                    seconds.append(clock() - started)
+            yield f"seconds for {table} in {name}", median(seconds), 0.5
 
 
 def main() -> None:

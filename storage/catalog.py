@@ -14,12 +14,13 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from xxhash import xxh3_64_hexdigest
 
-from walkfold.storage import schema
+from walkfold.storage import marks, schema
 from walkfold.storage.files import publishing, read_if_whole, write_json
-from walkfold.storage.workspace import EMPTY_RUN, Workspace, details_of
+from walkfold.storage.workspace import EMPTY_RUN, Workspace
 
 # Gives the query behind `_<kind>`, the stored form of one kind of table.
 Sources = Callable[[DuckDBPyConnection, str], str]
+_STORED = {f"_{kind}": kind for kind in schema.SHARED | schema.PER_RUN}
 
 _ASKS_FOR_ALL = re.compile(r"\b(show|describe|information_schema|duckdb_\w+|sqlite_\w+|pragma)\b")
 # How a file tells its run. As a Hive partition is faster, but then a folder such as `fold=3`
@@ -48,11 +49,60 @@ def expanded(text: str) -> str:
 
 
 @cache
-def views() -> dict[str, str]:
-    """The public views and those between, in an order in which they can be created."""
+def _written_views() -> dict[str, str]:
     plain = {name: f"SELECT * FROM _{name}" for name in (*schema.SUMMARY, "equity")}
-    written = dict(re.findall(r"CREATE VIEW (\w+) AS\s(.*?);", sql("views"), flags=re.DOTALL))
-    return {name: query for name, query in plain.items() if name not in written} | written
+    return plain | dict(re.findall(r"CREATE VIEW (\w+) AS\s(.*?);", sql("views"), flags=re.DOTALL))
+
+
+@cache
+def _needs(name: str) -> list[str]:
+    """The stored tables and views that a view reads, each after those that it reads itself."""
+    read = re.findall(r"(?:FROM|JOIN)\s+(\w+)", _written_views().get(name, ""))
+    known = [each for each in read if each in _STORED or each in _written_views()]
+    return list(dict.fromkeys(need for each in known for need in (*_needs(each), each)))
+
+
+@cache
+def _detail_views() -> list[str]:
+    public = (name for name in _written_views() if not name.startswith("_"))
+    return [name for name in public if any(_STORED.get(n) in schema.DETAIL for n in _needs(name))]
+
+
+def _with_experiment(name: str) -> str:
+    return (
+        f"SELECT run_id, experiment, {name}.* EXCLUDE (run_id) FROM _run JOIN {name} USING (run_id)"
+    )
+
+
+@cache
+def views() -> dict[str, str]:
+    """The public views and those between, for the tables of a single run, which is the latest."""
+    return _written_views() | {f"latest_{name}": _with_experiment(name) for name in _detail_views()}
+
+
+@cache
+def workspace_views(root: Path) -> dict[str, str]:
+    return views() | {f"latest_{name}": _of_latest_runs(root, name) for name in _detail_views()}
+
+
+def _of_latest_runs(root: Path, name: str) -> str:
+    """A view over the files of the latest runs alone: a WITH redefines all that it reads.
+
+    DuckDB lists `latest` once and before any table, so every table has the runs that it names,
+    whatever commits meanwhile. It then opens no file of another run.
+    """
+    tables = f"{_literal(root)}/runs/*/{marks.PATTERN}"
+    parts = [
+        f"marks AS (FROM glob({quoted(f'{tables}/run.parquet')}))",
+        f"latest AS MATERIALIZED ({sql('latest_runs')})",
+    ]
+    for need in dict.fromkeys(["_run", *_needs(name), name]):
+        if _STORED.get(need) in schema.PER_RUN:
+            files = _run_files(root, tables, _STORED[need])
+            parts.append(f"{need} AS (FROM latest JOIN ({files}) USING (run_id))")
+        elif need in views():
+            parts.append(f"{need} AS ({views()[need]})")
+    return f"WITH {', '.join(parts)} {_with_experiment(name)}"
 
 
 def table_names() -> list[str]:
@@ -64,37 +114,39 @@ def quoted(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def file_sources(
-    root: Path,
-    run: Path | None = None,
-    kinds: Collection[str] = (),
-    details_from: Collection[str] = (),
-) -> Sources:
-    """Every run's files, or with `run` only its own, which has those `kinds`.
-
-    With `details_from`, every run's summaries, but the details of those runs alone.
-    """
-
-    def literal(path: Path) -> str:
-        return re.sub(r"([\[*?])", r"[\1]", str(path))
+def file_sources(root: Path, run: Path | None = None, kinds: Collection[str] = ()) -> Sources:
+    """Every run's files, or with `run` only its own, which has those `kinds`."""
 
     def source(_: DuckDBPyConnection, kind: str) -> str:
-        columns = ", ".join(f'"{name}"' for name in (schema.SHARED | schema.PER_RUN)[kind].names)
         if kind in schema.SHARED:
-            pattern = quoted(f"{literal(root / kind)}/*.parquet")
+            pattern = quoted(f"{_literal(root / kind)}/*.parquet")
+            columns = _column_list(schema.SHARED[kind])
             return f"SELECT {columns} FROM read_parquet({pattern}, hive_partitioning = false)"
+        if run is None:
+            return _run_files(root, f"{_literal(root)}/runs/*/*", kind)
         own = run if kind in kinds else root / "runs" / EMPTY_RUN
-        folder = literal(own) if run and own else f"{literal(root)}/runs/*"
-        files = f"{kind}/*.parquet" if kind in schema.DETAIL else f"{kind}.parquet"
-        pattern = quoted(f"{folder}/*/{files}")
-        if details_from and kind in schema.DETAIL:
-            named = (details_of(root / "runs" / name) for name in (EMPTY_RUN, *details_from))
-            held = [quoted(f"{literal(each)}/{files}") for each in named if any(each.glob(files))]
-            pattern = f"[{', '.join(held)}]"
-        run_id, options = _BY_FILE_NAME if "=" in str(root) else _BY_PARTITION
-        return f"SELECT {run_id} AS run_id, {columns} FROM read_parquet({pattern}, {options})"
+        return _run_files(root, f"{_literal(own)}/*", kind)
 
     return source
+
+
+def _run_files(root: Path, folders: str, kind: str) -> str:
+    """Reads one kind of table from the folders that match the glob `folders`."""
+    pattern = (
+        f"{folders}/{kind}/*.parquet" if kind in schema.DETAIL else f"{folders}/{kind}.parquet"
+    )
+    run_id, options = _BY_FILE_NAME if "=" in str(root) else _BY_PARTITION
+    columns = _column_list(schema.PER_RUN[kind])
+    return f"SELECT {run_id} AS run_id, {columns} FROM read_parquet({quoted(pattern)}, {options})"
+
+
+def _column_list(shape: pa.Schema) -> str:
+    return ", ".join(f'"{name}"' for name in shape.names)
+
+
+def _literal(path: Path) -> str:
+    """As a glob that matches only itself."""
+    return re.sub(r"([\[*?])", r"[\1]", str(path))
 
 
 class Catalog:
@@ -103,23 +155,31 @@ class Catalog:
     Defining one lists its files in every run, so defining all would slow every command.
     """
 
-    def __init__(self, sources: Sources, connection: DuckDBPyConnection | None = None) -> None:
+    def __init__(
+        self,
+        sources: Sources,
+        queries: Mapping[str, str] | None = None,
+        connection: DuckDBPyConnection | None = None,
+    ) -> None:
         self.sources = sources
         self._stand_ins = sources  # the same columns, at no cost in listing files
+        self._queries = queries or views()
         self.connection = connection or _new_connection()
         self._defined: set[str] = set()
         self._lasting = connection is not None
         self._deferring = False
 
     @classmethod
-    def of(cls, workspace: Workspace) -> Self:
-        return cls(file_sources(workspace.existing().root))
+    def of(cls, workspace: Workspace, connection: DuckDBPyConnection | None = None) -> Self:
+        root = workspace.existing().root
+        catalog = cls(file_sources(root), workspace_views(root), connection)
+        catalog._stand_ins = file_sources(root, workspace.run(EMPTY_RUN))
+        return catalog
 
     @classmethod
     def for_user(cls, workspace: Workspace) -> Self:
         """In a database of its own, so that what a user creates or sets touches nothing else."""
-        catalog = cls(file_sources(workspace.existing().root), duckdb.connect(config=SETTINGS))
-        catalog._stand_ins = file_sources(workspace.root, workspace.run(EMPTY_RUN))
+        catalog = cls.of(workspace, duckdb.connect(config=SETTINGS))
         catalog.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         return catalog
 
@@ -147,10 +207,10 @@ class Catalog:
 
     def define(self, names: Collection[str]) -> Self:
         for name in names:
-            stored = name.startswith("_") and name[1:] in schema.SHARED | schema.PER_RUN
-            if name not in self._defined and (stored or name in views()):
+            stored = name in _STORED
+            if name not in self._defined and (stored or name in self._queries):
                 self._defined.add(name)
-                query = self.sources(self.connection, name[1:]) if stored else views()[name]
+                query = self.sources(self.connection, name[1:]) if stored else self._queries[name]
                 self.define(() if stored else _words(query))
                 view = f"VIEW {name}" if self._lasting else f"TEMP VIEW {name}"
                 # Else each view lists again the files of all those that it builds on.
@@ -191,10 +251,8 @@ def _new_connection() -> DuckDBPyConnection:
 def link_catalog(workspace: Workspace) -> None:
     """Makes walkfold.duckdb, or points it here after a move. Call it under the lock."""
     path, memo = workspace.root / "walkfold.duckdb", workspace.root / "cache/catalog.json"
-    wanted = [
-        str(workspace.root),
-        xxh3_64_hexdigest(repr((views(), schema.SHARED, schema.PER_RUN)).encode()),
-    ]
+    definitions = (workspace_views(workspace.root), schema.SHARED, schema.PER_RUN)
+    wanted = xxh3_64_hexdigest(repr(definitions).encode())
     if path.exists() and read_if_whole(memo) == wanted:
         return
     try:
@@ -214,7 +272,7 @@ def link_catalog(workspace: Workspace) -> None:
 
 
 def _define_all(workspace: Workspace, path: Path) -> None:
-    with Catalog(file_sources(workspace.root), duckdb.connect(path, config=SETTINGS)) as catalog:
+    with Catalog.of(workspace, duckdb.connect(path, config=SETTINGS)) as catalog:
         catalog.connection.begin()
         catalog.define(views()).connection.commit()
         catalog.connection.execute("CHECKPOINT")  # on closing, a full disk would go unnoticed

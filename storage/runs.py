@@ -1,6 +1,7 @@
 """The life of a run on disk: staged, then committed by one rename, and in the end pruned."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from walkfold.engine.errors import WalkfoldError, suggest
-from walkfold.storage import schema
+from walkfold.storage import marks, schema
 from walkfold.storage.catalog import link_catalog
 from walkfold.storage.checksums import is_whole
 from walkfold.storage.columns import table_of_rows
@@ -17,7 +18,7 @@ from walkfold.storage.files import read_if_whole, read_parquet, sync, write_json
 from walkfold.storage.migration import migrate
 from walkfold.storage.record import FolderRecord
 from walkfold.storage.results_file import write_results
-from walkfold.storage.workspace import FORMAT, Workspace, details_of
+from walkfold.storage.workspace import EMPTY_RUN, FORMAT, Workspace, details_of
 
 FINISHED = ("complete", "partial")
 _ID = "%Y%m%d-%H%M%S-%f"
@@ -135,8 +136,26 @@ def writing(workspace: Workspace, wait: bool = True) -> Iterator[bool]:
                 if note.stem not in ended:
                     with suppress(OSError):  # on a full disk, `gc` must still get its turn
                         _end(workspace, _only_row(note, "delete it"), "interrupted", None)
+            with suppress(OSError):
+                _mark_newest(workspace)
             link_catalog(workspace)
         yield held
+
+
+def _mark_newest(workspace: Workspace) -> None:
+    """Adds the marks that a copy or an older format lacks, and removes those of older runs."""
+    finished = defaultdict(list)
+    for entry in entries(workspace):
+        if entry.finished:
+            finished[entry.experiment].append(entry)
+    newest = [entry for own in finished.values() for entry in own[-marks.MARKED_PER_EXPERIMENT :]]
+    # A glob that matches no file is an error in DuckDB.
+    newest.append(Entry(EMPTY_RUN, "", "empty", "complete"))
+    for entry in reversed(newest):
+        marks.mark(workspace.run(entry.run_id), entry.experiment, entry.root_run_id)
+    kept = {workspace.run(entry.run_id) for entry in newest}
+    for run in marks.marked_runs(workspace.root / "runs") - kept:
+        marks.unmark(run)
 
 
 def recover(workspace: Workspace) -> Workspace:
@@ -196,13 +215,18 @@ class Draft:
         write_json(self.record.run / "tables.json", self.record.names())
         write_results(self.record, failures=bool(self.row["cells_failed"]))
         shutil.rmtree(self.checkpoints.run)
+        marks.mark(self.record.run, self.row["experiment"], self.row["root_run_id"])
         _publish(self.workspace, self.record.run)
-        for entry in entries(self.workspace) if any(self.record.run.parent.iterdir()) else ():
-            # All that this run wanted of theirs is now its own.
-            if entry.experiment == self.row["experiment"] and (
-                entry.root_run_id <= self.row["root_run_id"]
-            ):
-                shutil.rmtree(self.workspace.staged(entry.run_id), ignore_errors=True)
+        self._drop_unfinished()
+
+    def _drop_unfinished(self) -> None:
+        """What this run wanted of the experiment's earlier staged cells is its own."""
+        for staged in (self.workspace.root / "staging").glob(_IDS):
+            if (run := self.workspace.run(staged.name)).exists():
+                entry = _entry(run)
+                earlier = entry.root_run_id <= self.row["root_run_id"]
+                if earlier and entry.experiment == self.row["experiment"]:
+                    shutil.rmtree(staged, ignore_errors=True)
 
 
 def _is_stop(error: BaseException) -> bool:

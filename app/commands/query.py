@@ -12,9 +12,8 @@ from typing import Any
 import duckdb
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.storage.catalog import table_names
+from walkfold.storage.catalog import Catalog, table_names
 from walkfold.storage.datasets import Dataset
-from walkfold.storage.narrowing import answering
 from walkfold.storage.workspace import Workspace
 
 _TABLE_ROWS = 1_000
@@ -28,7 +27,8 @@ def run_query(workspace: Workspace, query: str, layout: str) -> None:
         for dataset in Dataset.all_in(workspace):
             dataset.chain(dataset.version)
     try:
-        with answering(workspace, query) as result:
+        with Catalog.for_user(workspace) as catalog:
+            result = catalog.execute(query)
             if result is not None and result.description is not None:
                 names = [column[0] for column in result.description]
                 {"table": _table, "csv": _csv, "json": _json}[layout](names, result)

@@ -13,7 +13,6 @@ import walkfold
 from walkfold.commands.query import run_query
 from walkfold.engine.errors import WalkfoldError
 from walkfold.storage.catalog import Catalog, table_names
-from walkfold.storage.narrowing import answering, narrowed
 from walkfold.storage.workspace import Workspace
 
 from prices import walks
@@ -86,7 +85,13 @@ def test_the_manual_names_every_table_with_all_its_columns(odd):
     page = (DOCS / "tables.md").read_text("utf-8")
     metrics = " ".join(re.findall(r"^\| `(\w+)` \|", page.partition("## Metrics")[2], re.M))
     connection = walkfold.connect(odd.workspace)
-    for table in table_names():
+    details = re.findall(
+        r"^\| `(\w+)` \|", page.partition("## Details")[2].partition("##")[0], re.M
+    )
+    for table in details:
+        run_id, *others = connection.table(table).columns
+        assert connection.table(f"latest_{table}").columns == [run_id, "experiment", *others]
+    for table in set(table_names()) - {f"latest_{table}" for table in details}:
         [line] = re.findall(rf"^\| `{table}` \|.*", page, re.MULTILINE)
         named = set(re.findall(r"\w+", line.replace("the metrics", metrics)))
         columns = set(connection.table(table).columns) - {"run_id"}
@@ -117,13 +122,14 @@ def test_a_client_knows_each_tables_columns_and_finds_a_run_by_a_variable(client
     known = client.sql("FROM information_schema.columns WHERE table_name = 'scores'").df()
     assert known.column_name.tolist() == client.table("scores").columns
     [recipe] = re.findall(r"```sql\n(SET.*?)```", (DOCS / "tables.md").read_text(), re.DOTALL)
-    [(expected,)] = client.sql(f"SELECT avg(skill) FROM scores WHERE run_id = {LAST}").fetchall()
+    first = "SELECT avg(skill) FROM scores WHERE run_id = (SELECT min(run_id) FROM runs)"
+    [(expected,)] = client.sql(first).fetchall()
     assert client.execute(recipe).fetchall() == [(pytest.approx(expected),)]
 
 
 def answer(workspace, query):
-    with answering(workspace, query) as result:
-        return result.df()
+    with Catalog.for_user(workspace) as catalog:
+        return catalog.execute(query).df()
 
 
 def assert_same_rows(found, expected):
@@ -131,28 +137,12 @@ def assert_same_rows(found, expected):
     pd.testing.assert_frame_equal(*(f.reset_index(drop=True) for f in frames), rtol=1e-9)
 
 
-LAST, FIRST = (f"(SELECT {end}(run_id) FROM runs)" for end in ("max", "min"))
-
-
-@pytest.mark.parametrize(
-    ("source", "runs"),
-    [
-        (f"scores WHERE run_id = {LAST}", 1),
-        (f"cells JOIN scores USING (run_id, symbol) WHERE n > 1 AND run_id = {FIRST}", 1),
-        (f"(FROM cells WHERE run_id = {FIRST} UNION ALL FROM cells WHERE run_id = {LAST})", 2),
-        ("scores WHERE run_id = '1'", 1),
-        (f"scores WHERE run_id = {LAST} OR fold = 1", 0),
-        (f"cells WHERE run_id = {LAST} AND (SELECT count(DISTINCT run_id) FROM scores) = 2", 0),
-        (f"runs SEMI JOIN cells ON cells.run_id < runs.run_id WHERE run_id = {LAST}", 0),
-        ("cells AS c WHERE run_id = (SELECT max(run_id) FROM runs WHERE run_id <= c.run_id)", 0),
-        (f"(WITH runs AS (SELECT {FIRST} AS run_id) FROM cells WHERE run_id = {LAST})", 0),
-    ],
-)
-def test_only_queries_that_are_plainly_of_some_runs_are_narrowed(year, client, source, runs):
-    query = f"SELECT count(*) AS n, min(run_id) AS run FROM {source}"
-    with Catalog.for_user(year) as catalog:
-        assert len((narrowed(catalog, query) or ("", ()))[1]) == runs
-    assert_same_rows(answer(year, query), client.execute(query).df())
+@pytest.mark.parametrize("latest", [name for name in table_names() if name.startswith("latest_")])
+def test_a_latest_table_has_the_last_runs_rows(client, latest):
+    table = latest.removeprefix("latest_")
+    expected = client.sql(f"FROM {table} WHERE run_id = (SELECT max(run_id) FROM runs)").df()
+    found = client.sql(f"FROM {latest} WHERE experiment = 'tech'").df()
+    assert_same_rows(found[list(expected)], expected)
 
 
 @pytest.mark.parametrize("query", RECIPES, ids=range(len(RECIPES)))
