@@ -99,10 +99,12 @@ def _of_latest_runs(root: Path, name: str) -> str:
     for need in dict.fromkeys(["_run", *_needs(name), name]):
         if _STORED.get(need) in schema.PER_RUN:
             files = _run_files(root, tables, _STORED[need])
-            parts.append(f"{need} AS (FROM latest JOIN ({files}) USING (run_id))")
+            parts.append(f"{need} AS (FROM ({files}) SEMI JOIN latest USING (run_id))")
         elif need in views():
             parts.append(f"{need} AS ({views()[need]})")
-    return f"WITH {', '.join(parts)} {_with_experiment(name)}"
+    query = f"WITH {', '.join(parts)} FROM latest JOIN ({_with_experiment(name)}) USING (run_id)"
+    # As text, since DuckDB 1.1 loses MATERIALIZED from a view that a later version has stored.
+    return f"FROM query({quoted(query)})"
 
 
 def table_names() -> list[str]:

@@ -79,6 +79,17 @@ def test_a_query_that_was_planned_before_a_commit_still_finds_its_run(project):
         assert client.execute("EXECUTE planned").fetchall() in [[(r, count)] for r in run_ids[-2:]]
 
 
+def test_no_file_of_an_earlier_run_is_opened_so_its_mark_can_go_at_any_time(project):
+    *earlier, last = (project.run().run_id for _ in range(3))
+    for run_id in earlier:
+        for file in list(project.workspace.glob(f"runs/{run_id}/run_id=*/**/*.parquet")):
+            file.unlink()
+            file.write_text("unreadable")
+    with client_of(project) as client:
+        for table in TABLES[1:]:
+            assert client.execute(f"SELECT DISTINCT run_id FROM {table}").fetchall() == [(last,)]
+
+
 def without_links(folder, names):
     return [name for name in names if Path(folder, name).is_symlink()]
 
