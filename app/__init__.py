@@ -14,8 +14,9 @@ if TYPE_CHECKING:
         TimeSeries,
         WalkForward,
     )
-    from walkfold.flows.backtest import PartialRun, ingest_flow, retry_flow, run_flow
+    from walkfold.flows.backtest import ingest_flow, retry_flow, run_flow
     from walkfold.results import Results
+    from walkfold.tasks.runs.run import PartialRun
 
 __all__ = [
     "Blocked",
@@ -47,7 +48,8 @@ _HOMES = {
         "TimeSeries",
         "WalkForward",
     ),
-    "flows.backtest": ("PartialRun", "ingest_flow", "retry_flow", "run_flow"),
+    "tasks.runs.run": ("PartialRun",),
+    "flows.backtest": ("ingest_flow", "retry_flow", "run_flow"),
     "results": ("Results",),
 }
 

@@ -14,7 +14,7 @@ from walkfold.storage.catalog import Catalog
 from walkfold.storage.record import FolderRecord
 from walkfold.storage.runs import now, recover
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.plan import Selection
+from walkfold.tasks.runs.selection import Selection
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,15 +39,15 @@ def backtest(
     >>> backtest(prices, {"estimator": Ridge(), "grid": {"alpha": [1, 100]}},
     ...          target={"horizons": [1, 5]}).leaderboard
     """
+    from walkfold.flows.steps import backtest_in_memory
     from walkfold.ingest.read import read_frame
     from walkfold.ingest.screening import screen
-    from walkfold.tasks.in_memory import backtest_bars
 
     data = {**sections.get("data", {}), "sources": []}
     values = {**sections, "name": name, "data": data, "models": _listed(models)}
     spec = parse(Experiment, values, "backtest")
     reading = screen(read_frame(frame, spec.data.options), None, to_ts(now()))
-    return Results(backtest_bars(spec, reading.bars, reading.findings))
+    return Results(backtest_in_memory(spec, reading.bars, reading.findings))
 
 
 def _listed(models: Any) -> list[dict[str, Any]]:

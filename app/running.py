@@ -8,11 +8,11 @@ from walkfold.engine.errors import WalkfoldError
 from walkfold.experiment.experiment_file import load_experiment
 from walkfold.runtime.api.launch import launch
 from walkfold.storage.workspace import Workspace
+from walkfold.tasks.step import Progress, in_session
 
 if TYPE_CHECKING:
-    from walkfold.tasks.pipeline import RunEnding
-    from walkfold.tasks.plan import Selection
-    from walkfold.tasks.runner import Progress
+    from walkfold.tasks.runs.run import RunEnding
+    from walkfold.tasks.runs.selection import Selection
 
 
 def run_experiment(
@@ -20,7 +20,7 @@ def run_experiment(
     workspace: Workspace,
     direct: bool,
     workers: int | None,
-    progress: "Progress",
+    progress: Progress,
     forecast: bool = False,
     fresh: bool = False,
 ) -> "RunEnding":
@@ -31,9 +31,15 @@ def run_experiment(
         file = str(Path(path).expanduser().resolve())
         options = {"workers": workers, "forecast": forecast, "fresh": fresh}
         return launch("run_flow", workspace, progress, experiment=file, **options)
-    from walkfold.tasks.pipeline import Pipeline
+    # Only here, so that a server starts before these slow imports.
+    from walkfold.flows.steps import backtest
+    from walkfold.tasks.runs.new_run import NewRun
 
-    return Pipeline(workspace, progress=progress, workers=workers).run(experiment, forecast, fresh)
+    with (
+        in_session(progress, direct=True),
+        NewRun(experiment, workspace, workers, forecast, fresh) as run,
+    ):
+        return backtest(run)
 
 
 def retry_run(
@@ -42,13 +48,16 @@ def retry_run(
     workspace: Workspace,
     direct: bool,
     workers: int | None,
-    progress: "Progress",
+    progress: Progress,
 ) -> "RunEnding":
+    from walkfold.flows.steps import backtest
     from walkfold.storage.runs import recover
-    from walkfold.tasks.pipeline import Pipeline
+    from walkfold.tasks.runs.retry import Parent, Retry
 
-    pipeline = Pipeline(recover(workspace), progress=progress, workers=workers)
-    if direct:
-        return pipeline.retry(run, selection)
-    pipeline.to_retry(run)
-    return launch("retry_flow", workspace, progress, run=run, workers=workers, **vars(selection))
+    Parent.find(recover(workspace), run)  # a run that cannot be retried need not wait for a server
+    if not direct:
+        return launch(
+            "retry_flow", workspace, progress, run=run, workers=workers, **vars(selection)
+        )
+    with in_session(progress, direct=True), Retry(workspace, run, selection, workers) as retry:
+        return retry.needless() or backtest(retry)

@@ -25,6 +25,16 @@ class Note:
     warning: str | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """What a fit gives for some symbols' test rows, in their order."""
+
+    change: Floats  # as `Fitted.predict` gives it
+    train_sse: Floats  # symbol × horizon
+    weights: Floats | Singles | None  # symbol × horizon × feature
+    weight_kind: str | None
+
+
 @dataclass(eq=False)
 class Outcome:
     """One candidate's cells in one fold, by symbol."""
@@ -37,6 +47,7 @@ class Outcome:
     notes: dict[int, Note] = field(default_factory=dict)
     weights: Singles | None = None  # symbol × (horizon · feature)
     weight_kind: str | None = None
+    models: dict[int, bytes] = field(default_factory=dict)  # new fits that are to be kept
 
     @classmethod
     def empty(cls, fold: Fold) -> "Outcome":

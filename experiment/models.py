@@ -12,17 +12,23 @@ from walkfold.engine.errors import WalkfoldError, suggest
 from walkfold.engine.features.feature_section import Features
 from walkfold.engine.models.boosters import can_share
 from walkfold.engine.models.estimators import Traits, examine
+from walkfold.engine.models.forecasters import SeriesModel
+from walkfold.engine.models.learner import Learner
+from walkfold.engine.models.linear import Linear
 from walkfold.engine.models.penalty import FAMILIES, penalty_of
 from walkfold.engine.models.recipe import SHORT_NAMES, Recipe, Stage
+from walkfold.engine.models.regression import Settings
+from walkfold.engine.models.regressors import Hybrid, Regressor
+from walkfold.engine.targets.kinds import TARGETS, Target
 from walkfold.experiment.candidates import (
     MAX_CANDIDATES,
     RESIDUAL,
     Candidate,
     baselines,
     candidate_id,
-    combinations,
 )
 from walkfold.experiment.experiment_file import ExperimentFile
+from walkfold.experiment.search import Grid
 from walkfold.experiment.spec import Estimated, Experiment, Model
 from walkfold.experiment.user_code import recipe_for
 from walkfold.runtime.workers.pool import IMPORT_SECONDS, Workers
@@ -35,6 +41,7 @@ class CandidateSet:
     candidates: list[Candidate]  # the baselines first
     features: list[Features]  # by `Candidate.design`
     custom: dict[str, Recipe]
+    target: Target
 
     @property
     def keys(self) -> dict[str, str]:
@@ -42,11 +49,16 @@ class CandidateSet:
         own = {name: recipe.source_key for name, recipe in self.custom.items()}
         return own | {candidate.id: f"{candidate.key:x}" for candidate in self.candidates}
 
+    @property
+    def names(self) -> list[str]:
+        """By which a user may choose candidates: their ids, and their models' names."""
+        return [name for each in self.candidates for name in (each.id, each.model)]
+
     def rekeyed(self, revise: Callable[[str], str]) -> "CandidateSet":
         """With other keys for the candidates and feature functions whose code may read files."""
         candidates = [
             replace(each, key=int(revise(f"{each.key:x}"), 16))
-            if any(stage and stage.recipe.may_read_files for stage in (each.stage, each.residual))
+            if any(recipe.may_read_files for recipe in each.learner.recipes)
             else each
             for each in self.candidates
         ]
@@ -60,7 +72,7 @@ class CandidateSet:
 def expand_models(experiment: ExperimentFile, workers: Workers) -> CandidateSet:
     spec = experiment.spec
     features: list[Features] = []
-    candidates = [replace(candidate, key=key_of(candidate.id)) for candidate in baselines(spec)]
+    candidates = baselines(spec, target := TARGETS[spec.target.kind])
     for index, model in enumerate(spec.models):
         place = f"{experiment.name}: models[{index}] ({model.label})"
         candidates += _expand(spec, _by_path(model), experiment.folder, features, workers, place)
@@ -71,11 +83,15 @@ def expand_models(experiment: ExperimentFile, workers: Workers) -> CandidateSet:
     custom = {
         each.custom: recipe_for(each.custom, experiment.folder) for each in features if each.custom
     }
-    return CandidateSet(candidates, features, custom)
+    made = CandidateSet(candidates, features, custom, target)
+    if (name := spec.forecast.candidate) and name not in made.names:
+        cure = suggest(name, made.names)
+        raise WalkfoldError(f"`forecast.candidate`: there is no {name!r}. {cure}")
+    return made
 
 
 def _by_path(model: Model) -> Model:
-    """One of scikit-learn's linear objects takes the tuned path, as its import path would."""
+    """One of scikit-learn's linear objects goes to the fast solver, as its import path would."""
     kind = type(model.estimator)
     path = f"sklearn.linear_model.{kind.__name__}"
     if path not in FAMILIES or not kind.__module__.startswith("sklearn."):
@@ -122,12 +138,12 @@ def _expand(
     """Adds the model's features to `features`, unless an earlier model has the same."""
     recipe = _recipe(model, folder, place)
     second = _recipe(model.residual, folder, f"{place}, residual") if model.residual else None
-    varied = combinations(model, recipe.path, spec.run.seed, place)
+    varied = Grid(model, recipe.path, spec.run.seed, place).propose({})
     owns, residuals = zip(*(_by_stage(model, params, place) for params in varied), strict=True)
     penalties = [None if second else penalty_of(recipe.path, own, place) for own in owns]
-    untuned = [own for own, penalty in zip(owns, penalties, strict=True) if not penalty]
+    others = [own for own, penalty in zip(owns, penalties, strict=True) if not penalty]
     traits, rest = (
-        _examined(recipe, untuned, workers, place),
+        _examined(recipe, others, workers, place),
         _examined(second, residuals, workers, place),
     )
     _refuse_misfit(spec, model, traits, rest, place)
@@ -135,53 +151,47 @@ def _expand(
     inputs = None if traits.forecaster else spec.features_of(model)
     if inputs and inputs not in features:
         features.append(inputs)
-    template = Candidate(
-        id="",
-        model=model.label,
-        method="forecaster" if traits.forecaster else "regressor",
-        design=features.index(inputs) if inputs else None,
-        scale=model.scale,
-        pooled=model.pooled,
-        train_scores=model.train_scores,
-        residual_lags=model.residual.lags if model.residual else None,
-    )
+    design, lags = features.index(inputs) if inputs else 0, model.residual and model.residual.lags
     setup = [inputs and inputs.model_dump(exclude_defaults=True), model.scale, model.pooled]
-    tuned_code = key_of(setup, _tuned_versions()) if any(penalties) else 0
+    solver_code = key_of(setup, _solver_versions()) if any(penalties) else 0
     code = key_of(
-        [setup, model.train_scores, template.residual_lags, traits.versions, rest.versions],
+        [setup, model.train_scores, lags, traits.versions, rest.versions],
         [(each.path, each.source_key) for each in (recipe, second) if each],
     )
+    learner: Learner
     for params, own, residual, penalty in zip(varied, owns, residuals, penalties, strict=True):
-        family = candidate_id(model.label, params)
+        family, stage = candidate_id(model.label, params), Stage(recipe, own)
         for seed in range(spec.run.seed, spec.run.seed + model.repeats):
-            made: dict[str, Any]
+            key, shares = key_of(code, seed, own, residual), None
+            common: dict[str, Any] = {"design": design, "pooled": model.pooled}
+            settings = Settings(seed, model.scale, model.train_scores)
             if penalty:
-                made = {
-                    "method": "tuned",
-                    "penalty": penalty,
-                    "key": key_of(tuned_code, vars(penalty)),
-                }
+                learner = Linear(**common, penalty=penalty, scale=model.scale)
+                key = key_of(solver_code, vars(penalty))
+            elif traits.forecaster:
+                learner = SeriesModel(stage=stage, seed=seed)
+            elif second:
+                common |= {"residual": Stage(second, residual), "lags": lags}
+                learner = Hybrid(**common, stage=stage, settings=settings)
             else:
-                made = {"stage": Stage(recipe, own), "key": key_of(code, seed, own, residual)}
-            if second:
-                made["residual"] = Stage(second, residual)
-            elif can_share(recipe.path, own):
-                made["shares"] = key_of(code, seed, own | {"n_estimators": None})
-                made["trees"] = own.get("n_estimators", _DEFAULT_TREES)
-            yield replace(
-                template,
-                id=candidate_id(model.label, params | {"seed": seed})
-                if model.repeats > 1
-                else family,
-                family=family,
-                seed=seed,
-                params=own | {RESIDUAL + name: value for name, value in residual.items()},
-                **made,
+                if can_share(recipe.path, own):
+                    shares = key_of(code, seed, own | {"n_estimators": None})
+                    common["trees"] = own.get("n_estimators", _DEFAULT_TREES)
+                learner = Regressor(**common, stage=stage, settings=settings)
+            yield Candidate(
+                candidate_id(model.label, params | {"seed": seed}) if model.repeats > 1 else family,
+                model.label,
+                learner,
+                key,
+                own | {RESIDUAL + name: value for name, value in residual.items()},
+                family,
+                seed,
+                shares,
             )
 
 
 @cache
-def _tuned_versions() -> list[str]:
+def _solver_versions() -> list[str]:
     return [version("numba"), version("numpy")]
 
 
@@ -192,8 +202,8 @@ def _examined(
         return Traits(forecaster=False, versions={})
     if recipe.path in FAMILIES and any("relative_alpha" in params for params in settings):
         raise WalkfoldError(
-            f"{place}: `relative_alpha` works only on the tuned path, and a residual model or "
-            "another parameter sends this fit to scikit-learn. Use `alpha`."
+            f"{place}: `relative_alpha` works only with the fast linear solver, and a residual "
+            "model or another parameter sends this fit to scikit-learn. Use `alpha`."
         )
     traits: Traits = workers.check(
         place, examine, recipe, settings, place, recipes=[recipe], timeout=IMPORT_SECONDS

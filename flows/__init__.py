@@ -1,8 +1,3 @@
-"""Prefect flows, and the life of the server that they run on."""
+"""Prefect flows, whose bodies are their steps."""
 
-import os
-
-# Prefect reads these when it is imported.
-os.environ.setdefault("DO_NOT_TRACK", "1")
-os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
-os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
+import walkfold.runtime  # noqa: F401 - it sets what Prefect reads when it is imported

@@ -1,44 +1,26 @@
 """The flows. They can be scheduled, or called from a flow of the user's own."""
 
-from collections.abc import Callable
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from prefect import flow
 from prefect.runtime import flow_run
+from prefect.task_runners import ThreadPoolTaskRunner
 
 from walkfold.experiment.experiment_file import load_experiment
-from walkfold.flows.runner import PrefectRunner
+from walkfold.flows.steps import backtest
 from walkfold.ingest.options import ReadOptions
 from walkfold.runtime import webhook
-from walkfold.storage.runs import find_run, recover
+from walkfold.storage.runs import recover
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.artifacts import publish_leaderboard, publish_report, report_path
-from walkfold.tasks.data.update import ingest_into
-from walkfold.tasks.pipeline import Pipeline, RunEnding, no_progress
-from walkfold.tasks.plan import Selection
-from walkfold.tasks.runner import Progress
+from walkfold.tasks.artifacts import has_stale_report, publish_leaderboard, report
+from walkfold.tasks.ingest import ingest_sources
+from walkfold.tasks.runs.new_run import NewRun
+from walkfold.tasks.runs.retry import Retry
+from walkfold.tasks.runs.run import RunEnding
+from walkfold.tasks.runs.selection import Selection
+from walkfold.tasks.step import MOST_THREADS
 
-
-@dataclass
-class Observer:
-    """What the command that launched a flow shares with it, which no flow parameter can carry."""
-
-    progress: Progress = no_progress
-    runner: PrefectRunner | None = None
-
-
-OBSERVER: ContextVar[Observer] = ContextVar("observer")
-
-
-class PartialRun(Exception):
-    """The run is stored, but some of its cells are not done."""
-
-    def __init__(self, message: str, finish: RunEnding | None = None) -> None:
-        super().__init__(message)
-        self.finish = finish
+_THREADS: ThreadPoolTaskRunner[object] = ThreadPoolTaskRunner(max_workers=MOST_THREADS)
 
 
 def _named_by_file() -> str:
@@ -52,7 +34,7 @@ def _named_by_selection() -> str:
     return " · ".join(filter(None, parts))
 
 
-@flow(name="walkfold", flow_run_name=_named_by_file, persist_result=False)
+@flow(name="walkfold", flow_run_name=_named_by_file, task_runner=_THREADS, persist_result=False)
 def run_flow(
     experiment: str,
     workspace: str | None = None,
@@ -61,12 +43,17 @@ def run_flow(
     fresh: bool = False,
 ) -> RunEnding:
     """Ingests, builds targets, evaluates each fold × candidate, and aggregates."""
-    return _judged(_run(experiment, Workspace.at(workspace), workers, forecast, fresh))
+    place = Workspace.at(workspace)
+    with NewRun(load_experiment(experiment), place, workers, forecast, fresh) as run:
+        ending = backtest(run)
+    publish_leaderboard(place, ending)
+    return ending.or_raise()
 
 
 @flow(
     name="walkfold-nightly",
     flow_run_name=_named_by_file,
+    task_runner=_THREADS,
     persist_result=False,
     on_failure=[webhook.on_failure],
     on_crashed=[webhook.on_failure],
@@ -82,10 +69,18 @@ def nightly_flow(
         workers: At most, and by default, the cores.
     """
     place = Workspace.at(workspace)
-    return _judged(_reported(place, _run(experiment, place, workers, forecast=True)))
+    with NewRun(load_experiment(experiment), place, workers, forecast=True) as run:
+        ending = backtest(run)
+    publish_leaderboard(place, ending)
+    return report(place, ending).or_raise()
 
 
-@flow(name="walkfold-retry", flow_run_name=_named_by_selection, persist_result=False)
+@flow(
+    name="walkfold-retry",
+    flow_run_name=_named_by_selection,
+    task_runner=_THREADS,
+    persist_result=False,
+)
 def retry_flow(
     run: str | None = None,
     fold: int | None = None,
@@ -104,16 +99,14 @@ def retry_flow(
         workspace: The folder that holds the bars and runs.
         workers: At most, and by default, the cores.
     """
-    place, run = Workspace.at(workspace), run or None
+    place = recover(Workspace.at(workspace))
     selection = Selection(fold, candidate or None, symbol or None)
-    _, manifest = Pipeline(recover(place)).to_retry(run)
-    dask = manifest.experiment(place).spec.run.dask
-    finish = _conduct(place, workers, dask, lambda pipeline: pipeline.retry(run, selection))
-    # A night's report would go on showing the failure that this has repaired.
-    latest = find_run(place, finish.experiment).run_id == finish.run_id
-    if latest and report_path(place, finish.experiment).exists():
-        finish = _reported(place, finish)
-    return _judged(finish)
+    with Retry(place, run or None, selection, workers) as retry:
+        ending = retry.needless() or backtest(retry)
+    publish_leaderboard(place, ending)
+    if has_stale_report(place, ending):
+        ending = report(place, ending)
+    return ending.or_raise()
 
 
 @flow(name="walkfold-ingest", persist_result=False)
@@ -121,52 +114,4 @@ def ingest_flow(
     sources: list[str], dataset: str, workspace: str | None = None, symbol: str | None = None
 ) -> int:
     """Loads bars, and gives the dataset's version."""
-    work = partial(
-        ingest_into, Workspace.at(workspace), dataset, sources, ReadOptions(symbol=symbol)
-    )
-    return PrefectRunner().step("ingest", work).version
-
-
-def _run(
-    path: str, workspace: Workspace, workers: int | None, forecast: bool, fresh: bool = False
-) -> RunEnding:
-    experiment = load_experiment(path)
-    dask = experiment.spec.run.dask
-    return _conduct(
-        workspace, workers, dask, lambda pipeline: pipeline.run(experiment, forecast, fresh)
-    )
-
-
-def _conduct(
-    workspace: Workspace,
-    workers: int | None,
-    dask: str | None,
-    action: Callable[[Pipeline], RunEnding],
-) -> RunEnding:
-    observer = OBSERVER.get(Observer())
-    observer.runner = PrefectRunner(dask)
-    finish = action(Pipeline(workspace, observer.runner, observer.progress, workers))
-    publish_leaderboard(workspace, finish.run_id, finish.experiment)
-    return finish
-
-
-def _reported(workspace: Workspace, finish: RunEnding) -> RunEnding:
-    """The run is stored by now, so a report that fails is one more fault and hides no other."""
-    runner = OBSERVER.get(Observer()).runner or PrefectRunner()
-    try:
-        runner.step("report", partial(publish_report, workspace, finish.run_id, finish.experiment))
-    except Exception as error:
-        note = f"The report was not written: {type(error).__name__}: {error}."
-        return replace(finish, succeeded=False, notes=(*finish.notes, note))
-    return finish
-
-
-def _judged(finish: RunEnding) -> RunEnding:
-    """Prefect would call a flow run that returns Completed, whatever became of its tasks."""
-    if finish.status == "complete" and finish.succeeded:
-        return finish
-    said = [f"Run {finish.run_id} is {finish.status}.", *finish.notes]
-    if n := finish.cells_failed:
-        cells = "1 cell" if n == 1 else f"{n:,} cells"
-        said.append(f"{cells} failed; `walkfold status {finish.run_id}` gives the causes.")
-    raise PartialRun(" ".join(said), finish)
+    return ingest_sources(Workspace.at(workspace), dataset, sources, ReadOptions(symbol=symbol))

@@ -1,1 +1,8 @@
-"""Where work runs."""
+"""Where work runs: worker processes, Dask, the Prefect server and its schedules."""
+
+import os
+
+# Prefect reads these when it is imported.
+os.environ.setdefault("DO_NOT_TRACK", "1")
+os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")

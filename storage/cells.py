@@ -10,7 +10,6 @@ import pyarrow as pa
 from walkfold.engine.arrays import Ints, Keys, Objects, offsets_of
 from walkfold.engine.outcome import CELL_SUMS, Note, Outcome, Status
 from walkfold.engine.splits.fold import Fold
-from walkfold.experiment.candidates import Candidate
 from walkfold.storage import columns, schema
 from walkfold.storage.record import Record
 
@@ -23,7 +22,8 @@ _GROUP_VALUES = 60_000
 class Slot:
     """One candidate in one fold, by symbol."""
 
-    candidate: Candidate
+    candidate_id: str
+    pooled: bool
     keys: Keys
     outcome: Outcome
     computed_in: Objects  # run ids
@@ -41,7 +41,7 @@ def put_cells(
     common = {
         "fold": np.full(count, fold.number),
         "symbol": columns.coded(symbols, symbol),
-        "candidate": columns.coded([s.candidate.id for s in slots], np.arange(count) // n),
+        "candidate": columns.coded([s.candidate_id for s in slots], np.arange(count) // n),
     }
     sizes = np.tile(fold.test_sizes * len(fold.horizons), len(slots)) * done
     per_group = max(1, _GROUP_VALUES // max(fold.size, 1))
@@ -62,7 +62,7 @@ def put_cells(
         for s, note in (outcome.notes | {s: Note(why) for s, why in fold.skipped.items()}).items()
     }
     cell = symbol.reshape(-1, n).copy()
-    pooled, entered = [slot.candidate.pooled for slot in slots], np.flatnonzero(fold.entered)
+    pooled, entered = [slot.pooled for slot in slots], np.flatnonzero(fold.entered)
     cell[np.ix_(np.flatnonzero(pooled), entered)] = np.where(np.arange(len(entered)) == 0, n, -1)
     runs: dict[str | None, int] = {None: -1}
     origin = [runs.setdefault(run, len(runs) - 1) for slot in slots for run in slot.computed_in]

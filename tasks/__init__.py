@@ -1,1 +1,1 @@
-"""The steps of a run, as plain functions."""
+"""One Prefect task for each step of a run, and what only those steps use."""

@@ -1,13 +1,17 @@
 """What a run shows in Prefect's UI: its leaderboard, and where its report is."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from prefect.artifacts import create_link_artifact, create_table_artifact
 
 from walkfold.engine.digests import digest_of
 from walkfold.storage.record import FolderRecord
+from walkfold.storage.runs import find_run
 from walkfold.storage.workspace import Workspace
+from walkfold.tasks.runs.run import RunEnding
+from walkfold.tasks.step import task
 
 _ROWS = 200
 _COLUMNS = ["rank", "candidate", "skill", "skill_vs_drift", "rmse", "ic", "hit_rate"]
@@ -23,7 +27,8 @@ def report_path(workspace: Workspace, experiment: str) -> Path:
     return workspace.root / "reports" / f"{safe_name(experiment)}.html"
 
 
-def publish_leaderboard(workspace: Workspace, run_id: str, experiment: str) -> None:
+def publish_leaderboard(workspace: Workspace, ending: RunEnding) -> None:
+    run_id, experiment = ending.run_id, ending.experiment
     record = FolderRecord(workspace.run(run_id))
     [verdict] = record.get("verdicts").to_pylist()
     rows = record.get("leaderboard", _COLUMNS).slice(0, _ROWS).to_pylist()
@@ -35,9 +40,27 @@ def publish_leaderboard(workspace: Workspace, run_id: str, experiment: str) -> N
     )
 
 
-def publish_report(workspace: Workspace, run_id: str, experiment: str) -> None:
+def has_stale_report(workspace: Workspace, ending: RunEnding) -> bool:
+    """A night's report would go on showing the failure that a retry has repaired."""
+    latest = find_run(workspace, ending.experiment).run_id == ending.run_id
+    return latest and report_path(workspace, ending.experiment).exists()
+
+
+def report(workspace: Workspace, ending: RunEnding) -> RunEnding:
+    """The run is stored by now, so a report that fails is one more fault and hides no other."""
+    try:
+        _publish_report(workspace, ending)
+    except Exception as error:
+        note = f"The report was not written: {type(error).__name__}: {error}."
+        return replace(ending, succeeded=False, notes=(*ending.notes, note))
+    return ending
+
+
+@task("report")
+def _publish_report(workspace: Workspace, ending: RunEnding) -> None:
     from walkfold.report.page import write_report
 
+    run_id, experiment = ending.run_id, ending.experiment
     path = report_path(workspace, experiment)
     path.parent.mkdir(exist_ok=True)
     write_report(FolderRecord(workspace.run(run_id)), path)

@@ -1,58 +1,53 @@
 """Refits the chosen candidate on all data, and forecasts the coming closes."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from walkfold.engine.arrays import Bools
 from walkfold.engine.bars import PRICES, Bars, as_text, is_long_hole
-from walkfold.engine.errors import WalkfoldError, suggest
 from walkfold.engine.features.calendar import MarketTime
 from walkfold.engine.lengths import just_after
 from walkfold.engine.outcome import Status
 from walkfold.engine.splits.fold import Fold
 from walkfold.engine.stats.intervals import conformal
-from walkfold.engine.targets.panel import to_close
-from walkfold.experiment.candidates import Candidate
 from walkfold.experiment.spec import Experiment
-from walkfold.runtime.workers.pool import Workers
-from walkfold.tasks.evaluate import Job, Preparer
-from walkfold.tasks.runner import Runner
-from walkfold.tasks.tables.leaderboard import Ranking, Row
-from walkfold.tasks.tables.run_history import RunHistory
+from walkfold.tasks.evaluate import fill_slot
+from walkfold.tasks.prepare import FoldWork
+from walkfold.tasks.rank import Ranked
+from walkfold.tasks.runs.run import Row
+from walkfold.tasks.step import task
 
 _MOST_NAMED = 5
 
 
-def check_forecast(spec: Experiment, candidates: list[Candidate]) -> None:
-    ids = [candidate.id for candidate in candidates]
-    if (name := spec.forecast.candidate) and name not in ids:
-        raise WalkfoldError(f"`forecast.candidate`: there is no {name!r}. {suggest(name, ids)}")
+class Issued:
+    def __init__(self, rows: Sequence[Row] = (), faults: Sequence[str] = ()) -> None:
+        self.rows, self.faults = rows, faults  # those of `forecasts`, and what failed
 
 
-def forecast(
-    spec: Experiment,
-    history: RunHistory,
-    ranking: Ranking,
-    quoted: Bars,
-    runner: Runner,
-    workers: Workers,
-) -> tuple[list[Row], list[str]]:
-    """Rows of `forecasts`, and what failed. `quoted` has the prices before any adjustment."""
-    named = (c for c in ranking.ranked if c.id == spec.forecast.candidate)
-    if not (candidate := next(named, None) if spec.forecast.candidate else ranking.best):
-        return [], ["No forecast was issued: the candidate has failed cells."]
-    problem, fold = history.fold_set.problem, history.fold_set.latest()
-    panel, bars = problem.panel, problem.panel.bars
+@task("forecast")
+def forecast(ranked: Ranked) -> Issued:
+    plan, history, spec, quoted = (
+        ranked.plan,
+        ranked.history,
+        ranked.plan.run.spec,
+        ranked.plan.quoted,
+    )
+    plan.run.progress("forecast", 0, 0)
+    named = (c for c in ranked.ranking.ranked if c.id == spec.forecast.candidate)
+    if not (candidate := next(named, None) if spec.forecast.candidate else ranked.ranking.best):
+        return Issued(faults=["No forecast was issued: the candidate has failed cells."])
+    fold, panel, bars = plan.fold_set.latest(), plan.problem.panel, plan.problem.panel.bars
     ended = _ended(spec, bars, quoted)
     _name_left_out(fold, bars, ended)
     if not (fold.entered & ~ended).any():
-        return [], ["No forecast was issued: every symbol was left out."]
-    # A pooled model still learns from the symbols that have ended.
-    symbols = np.flatnonzero(fold.entered & (~ended | candidate.pooled))
-    shared = Preparer(problem).prepare(fold, [candidate], fold.entered[None])
-    job = Job(problem, shared, (candidate,), symbols, spec.run)
-    [outcome] = runner.submit(job, workers).result()
+        return Issued(faults=["No forecast was issued: every symbol was left out."])
+    fold = replace(fold, test=fold.test * ~ended[:, None, None])
+    latest = plan.of_other([fold], [candidate])
+    outcome = fill_slot(FoldWork(latest, latest.folds[0]), candidate.id)
     intervals = conformal(history.forecasts(candidate), spec.forecast.level)
     widths = np.full((len(bars.symbols), len(intervals.horizons)), np.nan)
     widths[intervals.symbols] = intervals.half_width.T
@@ -60,7 +55,7 @@ def forecast(
     changes[fold.entered] = outcome.change.reshape(-1, len(fold.horizons))
     rows, faults = [], []
     market = MarketTime(bars, spec.data.timezone)
-    for symbol in np.flatnonzero(fold.entered & ~ended).tolist():
+    for symbol in np.flatnonzero(fold.entered).tolist():
         change = changes[symbol]
         name, own = bars.symbols[symbol], slice(*bars.offsets[symbol : symbol + 2])
         if outcome.status[symbol] != Status.done.value:
@@ -73,7 +68,7 @@ def forecast(
         scale = last / now[0] if now[0] else 1.0
         width = widths[symbol, : len(change)]
         middle, lower, upper = (
-            to_close(panel.kind, change + side * width if side else change, now) * scale
+            panel.target.to_close(change + side * width if side else change, now) * scale
             for side in (0, -1, 1)
         )
         times, _ = market.coming(own, fold.horizons[-1])
@@ -89,7 +84,7 @@ def forecast(
             | {"expected_ts": int(times[h - 1])}
             for h, p, low, high in zip(fold.horizons, middle, lower, upper, strict=True)
         ]
-    return rows, faults
+    return Issued(rows, faults)
 
 
 def _ended(spec: Experiment, bars: Bars, quoted: Bars) -> Bools:

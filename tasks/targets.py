@@ -1,4 +1,4 @@
-"""Builds the problem: the chosen bars with their targets and features."""
+"""The chosen bars with their targets, and the formulas of their features."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 from walkfold.engine.arrays import Floats
 from walkfold.engine.bars import Bars
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.features.assembly import build_matrix
+from walkfold.engine.features.assembly import assemble
 from walkfold.engine.features.definitions import Inputs
 from walkfold.engine.lengths import to_ts
 from walkfold.engine.models.estimators import load
@@ -22,6 +22,23 @@ from walkfold.engine.targets.panel import Panel, select
 from walkfold.experiment.models import CandidateSet
 from walkfold.experiment.spec import Experiment
 from walkfold.runtime.workers.pool import Workers
+from walkfold.tasks.runs.run import RunBars
+from walkfold.tasks.step import task
+from walkfold.tasks.tables.trading_tables import check_trading
+
+
+class Targets:
+    def __init__(self, bars: RunBars) -> None:
+        self.run, run, spec = bars.run, bars.run, bars.run.spec
+        self.quoted = bars.datasets[spec.dataset]  # before any adjustment
+        self.problem = build_problem(spec, run.candidate_set, bars.datasets, run.now, run.workers)
+        check_trading(spec, self.problem)
+
+
+@task("targets")
+def build_targets(bars: RunBars) -> Targets:
+    bars.run.progress("targets", 0, 0)
+    return Targets(bars)
 
 
 def build_problem(
@@ -33,8 +50,9 @@ def build_problem(
 ) -> Problem:
     adjust = spec.data.adjust
     whole = {name: bars.where(~bars.unfinished(now)) for name, bars in datasets.items()}
-    quoted = select(whole[spec.dataset], spec.data)
-    panel = Panel.of(adjusted(quoted, adjust), spec.target)
+    quoted = select(whole[spec.dataset], spec.data.symbols, spec.data.start, spec.data.end)
+    target, horizons = candidate_set.target, spec.target.horizons
+    panel = Panel.of(adjusted(quoted, adjust), target, horizons, spec.target.column)
     names = {join.dataset or "" for each in candidate_set.features for join in each.joins.values()}
     joined = {name: adjusted(whole[name or spec.dataset], adjust) for name in names}
     custom: dict[str, dict[str, Floats]] = {}
@@ -43,7 +61,7 @@ def build_problem(
         joined,
         custom,
         zone=spec.data.timezone,
-        rebase=adjust and panel.kind != "close",  # a level is forecast from levels on its scale
+        rebase=adjust and not panel.target.is_level,  # a level is forecast from levels on its scale
         ranked_until=_ranked_until(spec.split, quoted),
     )
     for name, recipe in candidate_set.custom.items():
@@ -59,10 +77,8 @@ def build_problem(
             recipes=[recipe],
             seed=spec.run.seed,
         )
-    matrix, designs, usable, lost = build_matrix(
-        candidate_set.features, inputs, workers.count, quoted
-    )
-    usable &= np.isfinite(panel.series) if panel.kind == "close" else panel.series > 0
+    designs, usable, lost = assemble(candidate_set.features, inputs, quoted)
+    usable &= np.isfinite(panel.series) if panel.target.is_level else panel.series > 0
     non_positive = find_non_positive(panel, quoted, usable)
     trainable = usable & np.isfinite(panel.targets).all(axis=0)
     # At horizon 0 a bar with none before it can train, but has no naive forecast to be tested by.
@@ -76,7 +92,7 @@ def build_problem(
         )
         raise WalkfoldError(f"No bar has every feature and every target: {cause}")
     rows = np.flatnonzero(usable), np.flatnonzero(trainable)
-    return Problem(panel, matrix, designs, *rows, spec.split.origin == "fixed", lost, non_positive)
+    return Problem(panel, designs, *rows, spec.split.origin == "fixed", lost, non_positive)
 
 
 def _ranked_until(split: Split, bars: Bars) -> int:

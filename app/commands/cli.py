@@ -18,7 +18,7 @@ from walkfold.engine.errors import WalkfoldError
 if TYPE_CHECKING:
     from walkfold.ingest.options import ReadOptions
     from walkfold.storage.workspace import Workspace
-    from walkfold.tasks.pipeline import RunEnding
+    from walkfold.tasks.runs.run import RunEnding
 
 C = TypeVar("C", bound=Callable[..., Any])
 
@@ -141,9 +141,9 @@ def plan(experiment: str) -> None:
     """Show the folds and the cells to compute. Stores nothing."""
     from walkfold.commands.summaries import show_plan
     from walkfold.experiment.experiment_file import load_experiment
-    from walkfold.tasks.pipeline import Pipeline
+    from walkfold.tasks.runs.preview import preview
 
-    show_plan(Pipeline(_workspace()).preview(load_experiment(experiment)))
+    show_plan(preview(load_experiment(experiment), _workspace()))
 
 
 def _run(
@@ -190,7 +190,7 @@ def retry(run: str | None, direct: bool, workers: int | None, **chosen: Any) -> 
     from walkfold.commands.console import progress, say
     from walkfold.commands.summaries import show_run
     from walkfold.running import retry_run
-    from walkfold.tasks.plan import Selection
+    from walkfold.tasks.runs.selection import Selection
 
     with progress() as update:
         finish = retry_run(run, Selection(**chosen), _workspace(), direct, workers, update)

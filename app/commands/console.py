@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from walkfold.tasks.runner import Progress
+    from walkfold.tasks.step import Progress
 
 _STEPS = {
     "ingest": "reading the sources",

@@ -16,7 +16,8 @@ from walkfold.storage.workspace import Workspace
 
 if TYPE_CHECKING:
     from walkfold.tasks.data.snapshots import Snapshot
-    from walkfold.tasks.pipeline import Preview, RunEnding
+    from walkfold.tasks.runs.preview import Preview
+    from walkfold.tasks.runs.run import RunEnding
 
 Row = dict[str, Any]
 _LEADERS = 10

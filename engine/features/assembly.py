@@ -1,7 +1,6 @@
-"""Computes every model's features once, into one matrix."""
+"""Checks every model's features, and finds the bars that have them all. It computes none."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,66 +8,64 @@ from walkfold.engine.arrays import Bools, Floats, Ints
 from walkfold.engine.bars import FIELDS, Bars
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.features.definitions import Column, Inputs, columns_of, pacf_column
-from walkfold.engine.features.design import Design
+from walkfold.engine.features.design import Design, Formula
 from walkfold.engine.features.feature_section import Features
 from walkfold.engine.features.foresight import foresight
 from walkfold.engine.splits.schemes import END
 from walkfold.engine.targets.non_positive import explain, find_non_positive
-from walkfold.engine.targets.panel import Panel
-from walkfold.engine.threads import together
-
-MAX_VALUES = 2_000_000_000  # 16 GB
+from walkfold.engine.targets.panel import Panel, lagged
 
 
-def build_matrix(
-    specs: Sequence[Features], inputs: Inputs, threads: int, quoted: Bars | None = None
-) -> tuple[Floats, tuple[Design, ...], Bools, dict[str, int]]:
-    """The column × bar matrix, a design for each spec, the bars that have every feature, and the
-    rows that each feature costs."""
-    panel = inputs.panel
-    recipes: dict[object, tuple[Column, tuple[int, ...]]] = {}
-    places: dict[object, int] = {}
-    designs = []
+def assemble(
+    specs: Sequence[Features], inputs: Inputs, quoted: Bars
+) -> tuple[tuple[Design, ...], Bools, dict[str, int]]:
+    """A design for each spec, the bars that have every feature, and the rows that each costs."""
+    panel, designs, lost = inputs.panel, [], {}
+    usable = np.ones(len(panel.bars), dtype=bool)
+    wanted = np.logical_or.reduce(np.isfinite(panel.targets))
+    availability = _Availability(panel.bars)
     for spec in specs:
         columns = columns_of(spec, inputs)
         _refuse_the_answer(columns, inputs)
-        _refuse_the_future(columns, inputs)
+        _refuse_the_future(columns, inputs, inputs.custom.get(spec.custom or "", {}))
         timed = any(column.feature.timed for column in columns)
-        blocks: list[list[int]] = []
-        for horizon in panel.horizons if timed else panel.horizons[:1]:
-            blocks.append([])
-            for column in columns:
-                arguments = (horizon,) if column.feature.timed else ()
-                # Two models may define a join or a custom column of one name differently.
-                identity = (column.feature.name, arguments, repr(spec.joins), spec.custom)
-                recipes.setdefault(identity, (column, arguments))
-                blocks[-1].append(places.setdefault(identity, len(places)))
-        designs.append(
-            Design(
-                tuple(column.feature for column in columns),
-                np.array(blocks, dtype=np.int64),
-                inputs.values(pacf_column(spec, inputs)) if spec.pacf else None,
-                spec.pacf.threshold if spec.pacf else None,
-            )
+        lists = tuple(
+            tuple(c.formula if isinstance(c.formula, Formula) else c.formula(h) for c in columns)
+            for h in (panel.horizons if timed else panel.horizons[:1])
         )
-    if len(recipes) * len(panel.bars) > MAX_VALUES:
-        raise WalkfoldError(
-            f"[features] {len(recipes):,} columns of {len(panel.bars):,} bars are more than the "
-            f"limit of {MAX_VALUES:,} values. Use fewer features, symbols or dates."
-        )
-    matrix = np.empty((len(recipes), len(panel.bars)))
-    fills = [partial(_fill, *pair) for pair in zip(matrix, recipes.values(), strict=True)]
-    usable = np.ones(len(panel.bars), dtype=bool)
-    wanted = np.logical_or.reduce(np.isfinite(panel.targets))
-    lost: dict[str, int] = {}
-    filled = together(fills, threads, len(usable))
-    for (column, _), known in zip(recipes.values(), filled, strict=True):
-        if not known.any():
-            raise _never_known(column, panel, quoted or panel.bars)
-        usable &= known
-        if count := _lost_rows(column, known, wanted, panel.bars):
-            lost[column.feature.name] = count
-    return matrix, tuple(designs), usable, lost
+        for column, formula in zip(columns, lists[0], strict=True):
+            if not (known := availability.of(formula)).any():
+                raise _never_known(column, panel, quoted)
+            usable &= known
+            if count := _lost_rows(column, known, wanted, panel.bars):
+                lost[column.feature.name] = count
+        pacf = (inputs.values(pacf_column(spec, inputs)), spec.pacf.threshold) if spec.pacf else ()
+        designs.append(Design(tuple(column.feature for column in columns), lists, *pacf))
+    return tuple(designs), usable, lost
+
+
+class _Availability:
+    def __init__(self, bars: Bars) -> None:
+        self._stretches = bars.stretches
+        self._runs: dict[int, tuple[object, Floats]] = {}
+
+    def of(self, formula: Formula) -> Bools:
+        """The bars at which all that the formula reads is known."""
+        known = [
+            lagged(self._run(series), self._stretches, nearest) > furthest - nearest
+            for series, nearest, furthest in formula.inputs
+        ]
+        return np.asarray(np.logical_and.reduce(known))
+
+    def _run(self, series: Floats) -> Floats:
+        """How many values in a row, within its stretch, are known up to each bar."""
+        if id(series) not in self._runs:
+            rows = np.arange(len(series))
+            since = np.where(np.isfinite(series), 0, rows + 1)
+            starts = self._stretches[:-1]
+            since[starts] = np.maximum(since[starts], starts)
+            self._runs[id(series)] = series, rows + 1.0 - np.maximum.accumulate(since)
+        return self._runs[id(series)][1]
 
 
 def _lost_rows(column: Column, known: Bools, wanted: Bools, bars: Bars) -> int:
@@ -81,12 +78,6 @@ def _lost_rows(column: Column, known: Bools, wanted: Bools, bars: Bars) -> int:
     # A user's function does not state its window, so its earliest value tells.
     warm_up = ages(known).min() if column.key == "custom" else column.feature.window - 1
     return int(np.count_nonzero(ages(wanted & ~known) >= warm_up))
-
-
-def _fill(out: Floats, recipe: tuple[Column, tuple[int, ...]]) -> Bools:
-    column, arguments = recipe
-    out[:] = column.compute(*arguments)
-    return np.isfinite(out)
 
 
 def _never_known(column: Column, panel: Panel, quoted: Bars) -> WalkfoldError:
@@ -119,7 +110,7 @@ def _refuse_the_answer(columns: list[Column], inputs: Inputs) -> None:
             )
 
 
-def _refuse_the_future(columns: list[Column], inputs: Inputs) -> None:
+def _refuse_the_future(columns: list[Column], inputs: Inputs, custom: Mapping[str, Floats]) -> None:
     # A bar's own prices are known at its close, whatever they foretell.
     cleared = {*FIELDS, "return", inputs.panel.column}
     uses = [(lag, name, column) for column in columns for name, lag in column.sources.items()]
@@ -129,7 +120,7 @@ def _refuse_the_future(columns: list[Column], inputs: Inputs) -> None:
         if name in cleared and not is_custom:
             continue
         cleared.add(name)
-        found = foresight(column.compute() if is_custom else inputs.values(name), inputs.panel)
+        found = foresight(custom[name] if is_custom else inputs.values(name), inputs.panel)
         if found and lag < found[0]:
             lead, symbol = found
             source = "it" if name == column.feature.name else repr(name)

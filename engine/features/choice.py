@@ -4,27 +4,22 @@ import numpy as np
 
 from walkfold.engine.arrays import Bools, Floats
 from walkfold.engine.features.design import Design
-from walkfold.engine.problem import Problem
-from walkfold.engine.splits.fold import Fold
+from walkfold.engine.rows import Rows
 
 
-def choose(problem: Problem, fold: Fold, design: Design, pooled: bool) -> Bools:
+def choose(rows: Rows, design: Design, pooled: bool) -> Bools:
     """Symbol × feature: lags with enough partial autocorrelation, and categories seen so far."""
-    chosen = np.ones((len(fold.entered), len(design.features)), dtype=bool)
-    symbols = np.flatnonzero(fold.entered).tolist()
-    if categories := [i for i, feature in enumerate(design.features) if feature.category]:
-        for symbol in symbols:
-            values = problem.matrix[
-                np.ix_(design.columns[0, categories], problem.train(fold, symbol))
-            ]
-            chosen[symbol, categories] = values.any(axis=1)
-        if pooled:
-            chosen[:] = chosen[symbols].any(axis=0)
+    chosen, symbols = np.ones((len(rows.fold.entered), len(design.features)), bool), rows.symbols
+    for place, feature in enumerate(design.features if len(symbols) else ()):
+        if feature.category:
+            values = rows.x([design.formulas[0][place]])[:, 0]
+            seen = np.logical_or.reduceat(values, rows.offsets[:-1])
+            chosen[symbols, place] = seen.any() if pooled else seen
     lags = np.array([feature.pacf for feature in design.features])
     if design.pacf_series is not None and lags.any() and len(symbols):
-        series = [design.pacf_series[problem.train(fold, symbol)] for symbol in symbols]
+        series = np.split(design.pacf_series[rows.bars], rows.offsets[1:-1])
         strength = np.array([_pacf(values, lags.max()) for values in series])
-        sizes = fold.train_sizes[symbols]
+        sizes = np.diff(rows.offsets)
         if pooled:
             strength[:] = np.average(strength, axis=0, weights=sizes)
             sizes = np.full_like(sizes, sizes.sum())

@@ -1,17 +1,17 @@
-"""Turns a `[features]` table into named columns, each with the recipe for its values."""
+"""Turns a `[features]` table into named columns, each with the formula for its values."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
-from walkfold.engine.arrays import Floats, Ints, ratio
+from walkfold.engine.arrays import Floats, ratio
 from walkfold.engine.bars import Bars
 from walkfold.engine.errors import WalkfoldError
-from walkfold.engine.features import calendar, rolling
-from walkfold.engine.features.design import Feature
-from walkfold.engine.features.feature_section import Cycle, Features, Join, Season
+from walkfold.engine.features import calendar, formulas, rolling
+from walkfold.engine.features.design import Feature, Formula, Input
+from walkfold.engine.features.feature_section import Features, Join
 from walkfold.engine.features.joins import joined
 from walkfold.engine.splits.schemes import END
 from walkfold.engine.targets.adjustment import rebased
@@ -23,8 +23,8 @@ MAX_CATEGORIES = 200
 @dataclass(frozen=True)
 class Column:
     feature: Feature
-    # Takes the horizon if the feature is timed.
-    compute: Callable[..., Floats]
+    # Or, for a timed feature, what gives the formula for a horizon.
+    formula: Formula | Callable[[int], Formula]
     key: str  # where the experiment asks for it
     reads: tuple[str, ...] = ()  # the columns whose current value it uses
     sources: Mapping[str, int] = field(default_factory=dict)  # the newest lag used of each column
@@ -43,6 +43,7 @@ class Inputs:
     rebase: bool = False  # whether levels are counted from a first price of 1
     ranked_until: int = END  # nothing is learned from the bars after it
     derived: dict[str, Floats] = field(default_factory=dict)
+    positives: dict[str, Floats] = field(default_factory=dict)
     # The bars that pass before a derived column has its first value.
     warm_ups: dict[str, int] = field(default_factory=lambda: {"return": 1})
 
@@ -63,6 +64,13 @@ class Inputs:
                 _returns(bars, self.price, 1) if is_return else self.level(bars, name)
             )
         return self.derived[name]
+
+    def positive(self, name: str) -> Floats:
+        """A price, unknown where it gives no return."""
+        if name not in self.positives:
+            values = self.panel.bars.numbers[name]
+            self.positives[name] = np.where(values > 0, values, np.nan)
+        return self.positives[name]
 
     def level(self, bars: Bars, name: str) -> Floats:
         return rebased(bars, name) if self.rebase else bars.numbers[name]
@@ -90,13 +98,21 @@ def columns_of(spec: Features, inputs: Inputs) -> list[Column]:
             raise WalkfoldError(
                 f"`features.custom`: the name {name!r} is taken; rename the column."
             )
-        asked.append(Column(Feature(name), partial(np.asarray, values), "custom"))
+        asked.append(Column(Feature(name), _as_it_is(values), "custom"))
     first = {column.feature.name: column for column in reversed(asked)}
     return [column for column in asked if first[column.feature.name] is column]
 
 
 def _returns(bars: Bars, column: str, n: int) -> Floats:
     return ratio(bars.numbers[column], lagged(bars.numbers[column], bars.stretches, n)) - 1
+
+
+def _as_it_is(values: Floats) -> Formula:
+    return Formula(partial(lagged, lag=0), (Input(values),))
+
+
+def _rolled(statistic: Callable[..., Floats], values: Floats, n: int) -> Formula:
+    return Formula(partial(statistic, window=n), (Input(values, 0, n - 1),))
 
 
 def _lag(inputs: Inputs, name: str, lag: int, key: str, pacf: int = 0) -> Column:
@@ -106,8 +122,8 @@ def _lag(inputs: Inputs, name: str, lag: int, key: str, pacf: int = 0) -> Column
         target_lag=lag if name == inputs.panel.column else None,
         pacf=pacf,
     )
-    compute = partial(lagged, inputs.values(name), inputs.panel.bars.stretches, lag)
-    return Column(feature, compute, key, () if lag else inputs.reads(name), {name: lag})
+    formula = Formula(partial(lagged, lag=lag), (Input(inputs.values(name), lag, lag),))
+    return Column(feature, formula, key, () if lag else inputs.reads(name), {name: lag})
 
 
 def _as_they_stand(spec: Features, inputs: Inputs) -> Iterator[Column]:
@@ -122,9 +138,11 @@ def _as_they_stand(spec: Features, inputs: Inputs) -> Iterator[Column]:
                 f"`features.columns`: {name!r} has {len(categories):,} different texts, and the "
                 f"limit is {MAX_CATEGORIES}. Group them, or leave the column out."
             )
-        for text in categories:
+        code_of = {text: code for code, text in enumerate(categories)}
+        codes = Input(np.array([code_of.get(text, -1) for text in labels]))
+        for text, code in code_of.items():
             feature = Feature(f"{name}={text}", category=True)
-            yield Column(feature, partial(np.equal, labels, text), "columns")
+            yield Column(feature, Formula(partial(formulas.equals, code), (codes,)), "columns")
 
 
 def _lags(spec: Features, inputs: Inputs) -> Iterator[Column]:
@@ -143,49 +161,49 @@ def _pacf(spec: Features, inputs: Inputs) -> Iterator[Column]:
 
 
 def pacf_column(spec: Features, inputs: Inputs) -> str:
-    default = inputs.panel.column if inputs.panel.kind == "close" else "return"
+    default = inputs.panel.column if inputs.panel.target.is_level else "return"
     return inputs.name((spec.pacf and spec.pacf.column) or default, "features.pacf.column")
 
 
 def _prices(spec: Features, inputs: Inputs) -> Iterator[Column]:
-    bars, price = inputs.panel.bars, inputs.price
+    price = inputs.price
     for n in spec.returns:
         feature = Feature(f"return_{n}" if n > 1 else "return", window=n + 1)
-        yield Column(feature, partial(_returns, bars, price, n), "returns", (price,))
+        ends = Input(inputs.positive(price)), Input(inputs.positive(price), n, n)
+        yield Column(feature, Formula(partial(formulas.change, n), ends), "returns", (price,))
     for n in spec.volatility:
-        compute = partial(rolling.std, inputs.values("return"), bars.stretches, n)
-        yield Column(Feature(f"volatility_{n}", window=n + 1), compute, "volatility", (price,))
+        formula = _rolled(rolling.std, inputs.values("return"), n)
+        yield Column(Feature(f"volatility_{n}", window=n + 1), formula, "volatility", (price,))
     for n in spec.ranges:
         names = tuple(inputs.name(name, "features.ranges") for name in ("high", "low", "close"))
-        high, low, close = (bars.numbers[name] for name in names)
-        compute = partial(rolling.mean, ratio(high, close) - ratio(low, close), bars.stretches, n)
-        yield Column(Feature(f"range_{n}", window=n), compute, "ranges", names)
+        prices = tuple(Input(inputs.positive(name), 0, n - 1) for name in names)
+        formula = Formula(partial(formulas.mean_range, n), prices)
+        yield Column(Feature(f"range_{n}", window=n), formula, "ranges", names)
     for n in spec.relative_volume:
         volume = inputs.values(inputs.name("volume", "features.relative_volume"))
-        compute = partial(rolling.quotient, volume, rolling.mean(volume, bars.stretches, n))
         feature = Feature(f"relative_volume_{n}", window=n)
-        yield Column(feature, compute, "relative_volume", ("volume",))
+        yield Column(feature, _rolled(formulas.relative, volume, n), "relative_volume", ("volume",))
 
 
 def _windows(spec: Features, inputs: Inputs) -> Iterator[Column]:
-    offsets = inputs.panel.bars.stretches
     for roll in spec.rolling:
         name = inputs.name(roll.column, "features.rolling")
         for n in roll.windows:
             for stat in roll.stats:
-                compute = partial(rolling.STATISTICS[stat], inputs.values(name), offsets, n)
+                formula = _rolled(rolling.STATISTICS[stat], inputs.values(name), n)
                 feature = Feature(f"{name}_{stat}_{n}", window=n + inputs.warm_ups.get(name, 0))
-                yield Column(feature, compute, "rolling", inputs.reads(name), {name: 0})
+                yield Column(feature, formula, "rolling", inputs.reads(name), {name: 0})
     for pair in spec.correlations:
         name, other = (inputs.name(c, "features.correlations") for c in (pair.column, pair.other))
-        earlier = lagged(inputs.values(other), offsets, pair.lag)
-        warm_up = max(inputs.warm_ups.get(name, 0), pair.lag + inputs.warm_ups.get(other, 0))
+        n, lag = pair.window, pair.lag
+        both = Input(inputs.values(name), 0, n - 1), Input(inputs.values(other), lag, lag + n - 1)
+        warm_up = max(inputs.warm_ups.get(name, 0), lag + inputs.warm_ups.get(other, 0))
         yield Column(
-            Feature(f"corr_{name}_{other}_lag_{pair.lag}_{pair.window}", pair.window + warm_up),
-            partial(rolling.correlation, inputs.values(name), earlier, offsets, pair.window),
+            Feature(f"corr_{name}_{other}_lag_{lag}_{n}", n + warm_up),
+            Formula(partial(formulas.lagged_correlation, n, lag), both),
             "correlations",
-            inputs.reads(name) + (() if pair.lag else inputs.reads(other)),
-            {other: pair.lag, name: 0},
+            inputs.reads(name) + (() if lag else inputs.reads(other)),
+            {other: lag, name: 0},
         )
 
 
@@ -207,7 +225,7 @@ def _joins(spec: Features, inputs: Inputs) -> Iterator[Column]:
         inputs.warm_ups[name] = (source == "return") + (join.delay is None)
         reads = (stored,) if _may_be_own_row(join, bars) else ()
         feature = Feature(name, window=1 + inputs.warm_ups[name])
-        yield Column(feature, partial(np.asarray, inputs.derived[name]), "joins", reads, {name: 0})
+        yield Column(feature, _as_it_is(inputs.derived[name]), "joins", reads, {name: 0})
 
 
 def _may_be_own_row(join: Join, bars: Bars) -> bool:
@@ -216,25 +234,14 @@ def _may_be_own_row(join: Join, bars: Bars) -> bool:
 
 def _timed(spec: Features, inputs: Inputs) -> Iterator[Column]:
     bars = inputs.panel.bars
-    market = calendar.MarketTime(bars, inputs.zone)
-    times: dict[int, Ints] = {}
+    at = cache(calendar.MarketTime(bars, inputs.zone).target_times)
+    numbers = np.arange(1.0, len(bars) + 1) - bars.offsets[bars.owner] if spec.trend else bars.ts
 
-    def at(horizon: int) -> Ints:
-        if horizon not in times:
-            times[horizon] = market.target_times(horizon)
-        return times[horizon]
+    def trend(power: int, horizon: int) -> Formula:
+        return Formula(partial(formulas.trend, power, horizon), (Input(numbers),))
 
-    def trend(power: int, horizon: int) -> Floats:
-        number: Floats = np.arange(1.0, len(bars) + 1) - bars.offsets[bars.owner]
-        return (number + horizon) ** power
-
-    def wave(function: np.ufunc, order: int, cycle: Cycle, horizon: int) -> Floats:
-        values = function(2 * np.pi * order * calendar.phase(at(horizon), cycle))
-        # A sine that is 0 but for rounding would otherwise be standardised into noise.
-        return np.where(np.abs(values) < 1e-12, 0.0, values)
-
-    def dummy(name: Season, value: int, horizon: int) -> Floats:
-        return np.asarray(calendar.season(at(horizon), name) == value, dtype=np.float64)
+    def term(function: Callable[..., Floats], *settings: object) -> Callable[[int], Formula]:
+        return lambda horizon: Formula(partial(function, *settings), (Input(at(horizon)),))
 
     for power in range(1, spec.trend + 1):
         name = f"trend_{power}" if power > 1 else "trend"
@@ -243,9 +250,9 @@ def _timed(spec: Features, inputs: Inputs) -> Iterator[Column]:
         for order in range(1, orders + 1):
             for function in (np.sin, np.cos):
                 feature = Feature(f"{function.__name__}_{order}_{cycle}", timed=True)
-                yield Column(feature, partial(wave, function, order, cycle), "fourier")
+                yield Column(feature, term(formulas.wave, function, order, cycle), "fourier")
     for season in spec.seasonal:
         # The intercept stands for the first season.
         for value in range(1, calendar.SEASONS[season]):
             feature = Feature(f"{season}={value + (season != 'hour')}", timed=True)
-            yield Column(feature, partial(dummy, season, value), "seasonal")
+            yield Column(feature, term(formulas.in_season, season, value), "seasonal")

@@ -14,13 +14,15 @@ from walkfold.engine.targets.truth import Truth
 def fold_weights(truth: Truth) -> tuple[Floats, Bools]:
     """As `symbol_weights`. They follow from this fold alone, so its files outlast the night."""
     fold, sums = truth.fold, truth.sums()
-    train_mse = truth.train_change_sst / truth.train_n.clip(1) + truth.drift**2
+    training = truth.training
+    train_mse = training.change_sst / training.n.clip(1) + training.drift**2
+    train_mse *= fold.entered[:, None]
     # From a fixed origin the training rows know the first step alone.
     train_mse = np.maximum.accumulate(train_mse, axis=1)
     unit = np.ones((len(train_mse), 1))
-    if truth.kind == "close":  # the square of a typical value, or the dearest would decide alone
+    if truth.target.is_level:  # the square of a typical value, or the dearest would decide alone
         first = fold.test_offsets[:-1][fold.entered] * len(fold.horizons)
-        variance = truth.train_sst[fold.entered, 0] / truth.train_n[fold.entered, 0]
+        variance = training.sst[fold.entered, 0] / training.n[fold.entered, 0]
         unit[fold.entered, 0] = truth.base[first] ** 2 + variance
     return symbol_weights(train_mse, sums["naive_sse"], sums["n"], np.where(unit > 0, unit, 1))
 

@@ -4,12 +4,11 @@ import numpy as np
 
 from walkfold.engine.arrays import Bools, Floats, Ints, Singles
 from walkfold.engine.jit import kernel
-from walkfold.engine.models.fit import Fit
-from walkfold.engine.outcome import Outcome
+from walkfold.engine.outcome import Outcome, Prediction
 from walkfold.engine.targets.truth import Truth
 
 
-def score(truth: Truth, symbols: Ints, fit: Fit, outcome: Outcome) -> Bools:
+def score(truth: Truth, symbols: Ints, prediction: Prediction, outcome: Outcome) -> Bools:
     """Marks the symbols done in `outcome`, with their results. Gives whose forecasts are finite."""
     finite = np.empty(len(symbols), dtype=bool)
     _sums(
@@ -17,14 +16,14 @@ def score(truth: Truth, symbols: Ints, fit: Fit, outcome: Outcome) -> Bools:
         symbols,
         truth.change,
         truth.per_close,
-        truth.kind == "log_return",
-        fit.change,
-        np.ascontiguousarray(fit.train_sse),
+        truth.target.name == "log_return",
+        prediction.change,
+        np.ascontiguousarray(prediction.train_sse),
         outcome.sums,
         outcome.change,
         finite,
     )
-    outcome.finish(symbols, fit.weights, fit.weight_kind)
+    outcome.finish(symbols, prediction.weights, prediction.weight_kind)
     return finite
 
 

@@ -1,6 +1,7 @@
 """Boosted trees: the first k iterations of a longer fit are the fit of k iterations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ _PATHS = ("lightgbm.LGBMRegressor", "xgboost.XGBRegressor")
 _BOOSTING = ("boosting_type", "boosting", "boost", "booster")
 _COUNTS = ("num_iteration", "n_iter", "num_tree", "num_round", "nrounds", "num_boost", "max_iter")
 
-Staged = tuple[Floats, Floats, Floats | None]
+Staged = tuple[Floats, Callable[[Floats], Any], Floats | None]
 
 
 def can_share(path: str, params: Mapping[str, Any]) -> bool:
@@ -30,26 +31,22 @@ def is_additive(estimator: Any) -> bool:
     return path in _PATHS and can_share(path, estimator.get_params())
 
 
-def fit_staged(
-    estimator: Any, x: Floats, y: Floats, x_test: Floats, trees: Sequence[int]
-) -> list[Staged]:
-    """Training forecasts, test forecasts and importances at each count; 0 is all its trees."""
+def fit_staged(estimator: Any, x: Floats, y: Floats, trees: Sequence[int]) -> list[Staged]:
+    """At each count: training forecasts, a way to forecast, and importances. 0 is all trees."""
     if type(estimator).__module__.startswith("lightgbm"):
-        return _lightgbm(estimator, x, y, x_test, trees)
+        return _lightgbm(estimator, x, y, trees)
     booster = estimator.fit(x, y).get_booster()
     stages: list[Staged] = []
     for count in trees:
         grown = booster[:count] if count else booster
         gains = grown.get_score(importance_type=estimator.importance_type or "gain")
         shares = np.array([gains.get(f"f{j}", 0.0) for j in range(x.shape[1])])
-        train, test = (estimator.predict(rows, iteration_range=(0, count)) for rows in (x, x_test))
-        stages.append((train, test, shares / (shares.sum() or 1)))
+        predict = partial(estimator.predict, iteration_range=(0, count))
+        stages.append((predict(x), predict, shares / (shares.sum() or 1)))
     return stages
 
 
-def _lightgbm(
-    estimator: Any, x: Floats, y: Floats, x_test: Floats, trees: Sequence[int]
-) -> list[Staged]:
+def _lightgbm(estimator: Any, x: Floats, y: Floats, trees: Sequence[int]) -> list[Staged]:
     counts = [count or estimator.n_estimators for count in trees]
     fitted: dict[int, Floats] = {}
     trees_after: dict[int, int] = {}  # an iteration that finds no split leaves no tree
@@ -68,7 +65,7 @@ def _lightgbm(
     return [
         (
             fitted[count],
-            booster.predict(x_test, num_iteration=trees_after[count], num_threads=1),
+            partial(booster.predict, num_iteration=trees_after[count], num_threads=1),
             booster.feature_importance(estimator.importance_type, iteration=trees_after[count]),
         )
         for count in counts

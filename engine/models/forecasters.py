@@ -1,17 +1,16 @@
 """Models of the series itself, which are fitted once a fold and then follow it bar by bar."""
 
 from collections import deque
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.models.estimators import new_estimator
-from walkfold.engine.models.fit import Fit
-from walkfold.engine.problem import Problem
-from walkfold.engine.splits.fold import Fold
-from walkfold.engine.targets.panel import to_target
-from walkfold.experiment.candidates import Candidate
+from walkfold.engine.models.learner import Fitted, Learner
+from walkfold.engine.models.recipe import Recipe, Stage
+from walkfold.engine.rows import Rows
 
 
 class Forecaster(Protocol):
@@ -27,42 +26,69 @@ class Forecaster(Protocol):
         """The next `steps` closes."""
 
 
-def fit_forecaster(problem: Problem, fold: Fold, candidate: Candidate, symbols: Ints) -> Fit:
+@dataclass(eq=False)
+class SeriesFit(Fitted):
     """It follows the stretch in which training ends. After a long hole, its forecast is naive."""
-    assert candidate.stage
-    panel, [symbol] = problem.panel, symbols
-    train, test = problem.train(fold, symbol), problem.test(fold, symbol)
-    stretch = panel.bars.stretch_of(test[:1])
-    history, followed = (rows[panel.bars.stretch_of(rows) == stretch] for rows in (train, test))
-    change = np.zeros((len(fold.horizons), len(test)))
-    if len(history):
-        model: Forecaster = new_estimator(candidate.stage, candidate.seed)
-        seen = test[0] if problem.fixed_origin else history[-1]
-        closes = _carried_forward(panel.series[history[0] : followed[-1] + 1])
-        try:
-            model.fit(closes[: seen - history[0] + 1].copy())
-        except Exception:
-            if len(history) == len(train):  # else the bars since a hole are too few for it
-                raise
-        else:
-            rows = followed - history[0]
-            ahead = _follow(model, closes, seen - history[0], rows, fold.horizons)
-            now = closes[rows]
-            target = (
-                ahead / now - 1 if panel.kind == "return" else to_target(panel.kind, ahead, now)
+
+    model: Forecaster | None
+    seen: int  # the time of the last close that it knows
+    last: float  # that close
+    train_sse = np.full((1, 1), np.nan)
+
+    def predict(self, rows: Rows) -> Floats:
+        panel, horizons = rows.problem.panel, rows.fold.horizons
+        change = np.zeros((len(horizons), len(rows.bars)))
+        start, stop = panel.bars.offsets[rows.symbols[0] :][:2]
+        seen = start + int(panel.bars.ts[start:stop].searchsorted(self.seen))
+        followed = rows.bars[
+            panel.bars.stretch_of(rows.bars) == panel.bars.stretch_of(np.array([seen]))
+        ]
+        if self.model is not None and len(followed):
+            closes = _carried_forward(
+                np.append(self.last, panel.series[seen + 1 : followed[-1] + 1])
             )
-            change[:, : len(rows)] = target - panel.naive[followed]
-    return Fit(change.ravel(), np.full((1, len(change)), np.nan))
+            ahead = _follow(self.model, closes, followed - seen, horizons)
+            target = panel.target.of_forecast(ahead, closes[followed - seen])
+            change[:, : len(followed)] = target - panel.naive[followed]
+        return change.ravel()
 
 
-def _follow(
-    model: Forecaster, closes: Floats, seen: int, rows: Ints, horizons: tuple[int, ...]
-) -> Floats:
-    """Horizon × row: the forecast closes of a model that knows those up to `seen`."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SeriesModel(Learner):
+    stage: Stage
+    seed: int
+
+    @property
+    def recipes(self) -> tuple[Recipe, ...]:
+        return (self.stage.recipe,)
+
+    @property
+    def follows(self) -> bool:
+        return True
+
+    def fit(self, rows: Rows) -> Fitted:
+        panel, origin = rows.problem.panel, replace(rows, training=False).bars[:1]
+        history = rows.bars[panel.bars.stretch_of(rows.bars) == panel.bars.stretch_of(origin)]
+        seen = origin[0] if rows.problem.fixed_origin or not len(history) else history[-1]
+        if not len(history):
+            return SeriesFit(None, int(panel.bars.ts[seen]), np.nan)
+        closes = _carried_forward(panel.series[history[0] : seen + 1])
+        model = new_estimator(self.stage, self.seed)
+        try:
+            model.fit(closes.copy())
+        except Exception:
+            if len(history) == len(rows.bars):  # else the bars since a hole are too few for it
+                raise
+            model = None
+        return SeriesFit(model, int(panel.bars.ts[seen]), closes[-1])
+
+
+def _follow(model: Forecaster, closes: Floats, rows: Ints, horizons: tuple[int, ...]) -> Floats:
+    """Horizon × row: the forecast closes of a model that knows the first of `closes`."""
     # At horizon 0 the current close is the answer, so the forecast is made a bar earlier.
     early = int(horizons == (0,))
     steps = np.array(horizons) + early
-    forecasts = np.empty((len(steps), len(rows)))
+    forecasts, seen = np.empty((len(steps), len(rows))), 0
     for i, row in enumerate(rows - early):
         for value in closes[seen + 1 : row + 1]:
             model.update(float(value))

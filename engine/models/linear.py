@@ -1,69 +1,115 @@
-"""The tuned path: linear, ridge, lasso and elastic net for every symbol, from shared moments."""
+"""The fast linear solver: linear, ridge, lasso and elastic net for every symbol at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from walkfold.engine.arrays import Bools, Floats, Ints, Keys, Singles
 from walkfold.engine.features.design import Design
-from walkfold.engine.gather import CHUNK, gather
+from walkfold.engine.gather import CHUNK
 from walkfold.engine.jit import inlined, kernel
-from walkfold.engine.models.fit import Fit
-from walkfold.engine.models.moments import Moments
+from walkfold.engine.models.learner import Carriers, Fitted, Learner
+from walkfold.engine.models.moments import MomentCarrier, Moments
 from walkfold.engine.models.penalty import Penalty
 from walkfold.engine.models.solver import solve
-from walkfold.engine.problem import Problem
-from walkfold.engine.splits.fold import Fold
+from walkfold.engine.rows import Rows
 
 # scikit-learn's cut-off for singular values, here always applied to standardised columns.
 _RANK_CUTOFF = 1e-6
 
 
-def fit_linear(
-    problem: Problem,
-    fold: Fold,
-    design: Design,
-    chosen: Bools,
-    own: Moments,
-    pool: Moments | None,
-    penalty: Penalty,
-    scale: bool,
-    symbols: Ints,
-) -> Fit:
-    """One model a symbol, or with `pool` one for all. A unit that fails has NaN slopes."""
-    moments, f, h = pool or own, len(design.features), len(fold.horizons)
-    unit_of = np.zeros_like(symbols) if pool else symbols
-    units = unit_of[:1] if pool else symbols
-    chosen = chosen[symbols[:1]] if pool else chosen
-    l1, l2 = _strengths(penalty, moments, chosen, scale, h)
-    slopes, solved = np.zeros((len(moments.count), h, f)), np.ones(len(moments.count), dtype=bool)
-    solve(
-        moments.count, moments.mean, moments.scatter, chosen, units, l1, l2, scale, slopes, solved
-    )
-    for unit in (~solved).nonzero()[0]:
-        rows = np.concatenate([problem.train(fold, s) for s in symbols[unit_of == unit]])
-        usable = not l1[unit].any() and np.isfinite(moments.scatter[unit]).all()
-        slopes[unit] = (
-            _by_svd(problem, design, rows, chosen[unit], l2[unit, 0], scale) if usable else np.nan
+@dataclass(eq=False)
+class LinearFit(Fitted):
+    """forecast = level + slopes · (x - centre). A model that failed has NaN slopes."""
+
+    design: int
+    centre: Floats  # model × list of formulas × feature
+    level: Floats  # model × horizon
+    slopes: Floats  # model × horizon × feature
+    train_sse: Floats
+    weights: Singles
+    weight_kind = "coefficient"
+
+    def predict(self, rows: Rows) -> Floats:
+        design, offsets = rows.problem.designs[self.design], rows.fold.test_offsets
+        if (x := rows.prepared.test_features.get(self.design)) is None:
+            x, starts = rows.x(design.distinct).T, rows.offsets[:-1]
+        else:
+            starts = offsets[rows.symbols]
+        models = np.arange(len(rows.symbols)) % len(self.level)
+        change = np.empty(rows.offsets[-1] * self.level.shape[1])
+        naive = rows.problem.panel.naive[rows.bars]
+        arrays = self.centre, self.level, self.slopes
+        _predict(x, design.places, starts, rows.offsets, naive, models, *arrays, change)
+        return change
+
+    def dump(self) -> list[bytes]:
+        parts = self.centre, self.level, self.slopes, self.weights, self.train_sse
+        table = np.hstack([part.reshape(len(self.level), -1) for part in parts])
+        return [row.tobytes() for row in table]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Linear(Learner):
+    design: int
+    penalty: Penalty
+    scale: bool
+
+    def prepare(self, train: Rows, test: Rows, carriers: Carriers) -> None:
+        problem, prepared, design = (
+            train.problem,
+            train.prepared,
+            train.problem.designs[self.design],
         )
-    change = np.empty(fold.test_sizes[symbols].sum() * h)
-    train_sse = np.empty((len(symbols), h))
-    _predict(
-        problem.matrix,
-        design.columns,
-        problem.panel.naive,
-        problem.usable,
-        fold.test,
-        symbols,
-        unit_of,
-        moments.mean,
-        slopes,
-        change,
-    )
-    _train_errors(
-        own.count, own.mean, own.scatter, symbols, unit_of, moments.mean, slopes, train_sse
-    )
-    weights = np.empty((len(symbols), h, f), np.float32)
-    _weights(slopes, moments.std, chosen, unit_of, scale, weights)
-    return Fit(change, train_sse, weights, "coefficient")
+        if len(train.symbols):
+            if self.design not in carriers:
+                carriers[self.design] = MomentCarrier(problem, design)
+            moments = carriers[self.design].moments(train.fold, train.symbols)
+            prepared.moments[self.design, self.pooled] = moments
+        if self.design not in prepared.test_features:
+            every = replace(test, symbols=np.arange(len(test.fold.entered)))
+            prepared.test_features[self.design] = every.x(design.distinct).T
+
+    def fit(self, rows: Rows) -> Fitted:
+        design, symbols = rows.problem.designs[self.design], rows.symbols
+        f, h = len(design.features), len(rows.fold.horizons)
+        own = rows.prepared.moments[self.design, self.pooled]
+        chosen = rows.prepared.chosen[self.design, self.pooled]
+        moments, unit_of, units = own, symbols, symbols
+        if self.pooled:
+            moments, chosen, unit_of = own.pooled, chosen[symbols[:1]], np.zeros_like(symbols)
+            units = unit_of[:1]
+        count, mean, scatter, scale = moments.count, moments.mean, moments.scatter, self.scale
+        l1, l2 = _strengths(self.penalty, moments, chosen, scale, h)
+        slopes, solved = np.zeros((len(count), h, f)), np.ones(len(count), dtype=bool)
+        solve(count, mean, scatter, chosen, units, l1, l2, scale, slopes, solved)
+        for unit in (~solved).nonzero()[0]:
+            slopes[unit] = np.nan
+            if not l1[unit].any() and np.isfinite(scatter[unit]).all():
+                part = replace(rows, symbols=symbols[unit_of == unit])
+                slopes[unit] = _by_svd(part, design, chosen[unit], l2[unit, 0], scale)
+        train_sse, weights = np.empty((len(symbols), h)), np.empty((len(units), h, f), np.float32)
+        _train_errors(own.count, own.mean, own.scatter, symbols, unit_of, mean, slopes, train_sse)
+        _weights(slopes, moments.std, chosen, units, scale, weights)
+        centre, level = mean[units, :, :f], mean[units, :, f:].reshape(len(units), h)
+        return LinearFit(self.design, centre, level, slopes[units], train_sse, weights)
+
+    def load(self, models: Sequence[bytes], rows: Rows) -> Fitted:
+        design, m, h = rows.problem.designs[self.design], len(models), len(rows.fold.horizons)
+        table, f = np.frombuffer(b"".join(models)).reshape(m, -1), len(design.features)
+        ends = np.cumsum([len(design.formulas) * f, h, h * f, h * f])
+        centre, level, slopes, weights, sse = (
+            part.copy() for part in np.split(table, ends, axis=1)
+        )
+        return LinearFit(
+            self.design,
+            centre.reshape(m, -1, f),
+            level,
+            slopes.reshape(m, h, f),
+            sse.reshape(-1, h),
+            weights.reshape(m, h, f).astype(np.float32),
+        )
 
 
 def _strengths(
@@ -85,14 +131,12 @@ def _strengths(
     return l1, np.divide(l1 * (1 - share) / share, spread, out=0 * l1, where=spread > 0)
 
 
-def _by_svd(
-    problem: Problem, design: Design, rows: Ints, chosen: Bools, l2: float, scale: bool
-) -> Floats:
+def _by_svd(rows: Rows, design: Design, chosen: Bools, l2: float, scale: bool) -> Floats:
     """Ridge, or the least-squares solution of least norm, from the rows themselves."""
-    slopes = np.zeros((len(problem.panel.horizons), len(chosen)))
-    for block, columns in enumerate(design.columns):
-        horizons = slice(None) if len(design.columns) == 1 else slice(block, block + 1)
-        x, y = problem.features(columns, rows), problem.panel.targets[horizons, rows].T
+    slopes = np.zeros((len(rows.fold.horizons), len(chosen)))
+    for place, formulas in enumerate(design.formulas):
+        horizons = slice(None) if len(design.formulas) == 1 else slice(place, place + 1)
+        x, y = rows.x(formulas), rows.y[horizons].T
         kept = chosen & (np.ptp(x, axis=0) > 0)
         x, y = x[:, kept] - x[0, kept], y - y.mean(axis=0)
         x -= x.mean(axis=0)
@@ -104,7 +148,7 @@ def _by_svd(
         order = np.argsort(-std)  # Householder steps are stable with the largest rows first
         basis, triangle = np.linalg.qr(a.T[order])
         k = len(triangle)
-        stacked = np.vstack((triangle.T, np.sqrt(l2 * len(rows)) * np.eye(k)))
+        stacked = np.vstack((triangle.T, np.sqrt(l2 * len(x)) * np.eye(k)))
         norms = np.linalg.norm(stacked, axis=0)
         z = np.linalg.lstsq(stacked / norms, np.vstack((b, 0 * b)), rcond=0)[0] / norms[:, None]
         w = (basis @ z)[np.argsort(order)].T
@@ -114,41 +158,41 @@ def _by_svd(
 
 @kernel
 def _predict(
-    matrix: Floats,
-    columns: Ints,
+    features: Floats,
+    places: Ints,
+    starts: Ints,
+    offsets: Ints,
     naive: Floats,
-    usable: Ints,
-    spans: Ints,
-    symbols: Ints,
-    unit_of: Ints,
-    mean: Floats,
+    models: Ints,
+    centre: Floats,
+    level: Floats,
     slopes: Floats,
     change: Floats,
 ) -> None:
-    """change[h, i] = ȳ[h] - naive[i] + Σ slopes[h, j]·(x[j, i] - x̄[j])"""
-    (blocks, f), horizons = columns.shape, slopes.shape[1]
-    x, base, total = np.zeros((f, CHUNK)), np.zeros(CHUNK), np.zeros(CHUNK)
-    active = np.zeros(f + 1, np.uint64)
-    at = 0
-    for k, s in enumerate(symbols):
-        u, n, done = unit_of[k], 0, 0
-        for g in range(spans.shape[1]):
-            n += spans[s, g, 1] - spans[s, g, 0]
-        for g in range(spans.shape[1]):
-            for start in range(spans[s, g, 0], spans[s, g, 1], CHUNK):
-                rows = usable[start : min(start + CHUNK, spans[s, g, 1])]
-                gather(naive, rows, 0.0, base)
-                for h in range(horizons):
-                    b, y = (h, f) if blocks > 1 else (0, f + h)
-                    for j in range(f if b == h else 0):
-                        if _is_used(slopes[u], j):
-                            gather(matrix[columns[b, j]], rows, mean[u, b, j], x[j])
-                    _combine(x, slopes[u, h], len(rows), active, total)
-                    first, level = np.uint64(at + h * n + done), mean[u, b, y]
-                    for i in range(len(rows)):
-                        change[first + np.uint64(i)] = level - base[i] + total[i]
-                done += len(rows)
-        at += horizons * n
+    """change[h, i] = level[h] - naive[i] + Σ slopes[h, j]·(features[j, i] - centre[j])"""
+    (lists, f), horizons = places.shape, slopes.shape[1]
+    x, total, active = np.zeros((f, CHUNK)), np.zeros(CHUNK), np.zeros(f + 1, np.uint64)
+    for k, m in enumerate(models):
+        n = offsets[k + 1] - offsets[k]
+        for done in range(0, n, CHUNK):
+            rows, base = min(CHUNK, n - done), naive[offsets[k] + done :]
+            for h in range(horizons):
+                b = h if lists > 1 else 0
+                for j in range(f if b == h else 0):
+                    if _is_used(slopes[m], j):
+                        _centred(
+                            features[places[b, j]], starts[k] + done, rows, centre[m, b, j], x[j]
+                        )
+                _combine(x, slopes[m, h], rows, active, total)
+                first, mean = np.uint64(offsets[k] * horizons + h * n + done), level[m, h]
+                for i in range(rows):
+                    change[first + np.uint64(i)] = mean - base[i] + total[i]
+
+
+@inlined
+def _centred(values: Floats, start: int, rows: int, centre: float, out: Floats) -> None:
+    for i in range(rows):
+        out[i] = values[np.uint64(start + i)] - centre
 
 
 @inlined

@@ -5,21 +5,24 @@ from functools import cached_property
 
 import numpy as np
 
-from walkfold.engine.arrays import Floats, Ints
-from walkfold.engine.features.design import Design
+from walkfold.engine.arrays import Floats, Ints, expand, offsets_of
+from walkfold.engine.features.design import Design, compute
 from walkfold.engine.gather import CHUNK, gather
 from walkfold.engine.jit import inlined, kernel
 from walkfold.engine.problem import Problem
-from walkfold.engine.splits.fold import Fold
+from walkfold.engine.splits.fold import Fold, sizes_of
+
+# Feature values that are held at a time: 32 MB.
+_BLOCK_VALUES = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Of Z = [features | the block's targets], by unit (a symbol or the pool) and block."""
+    """Of Z = [features | their targets], by unit (a symbol or the pool) and list of formulas."""
 
     count: Ints
-    mean: Floats  # unit × block × column
-    scatter: Floats  # unit × block × column × column: Σ (z - mean)(z - mean)ᵀ
+    mean: Floats  # unit × list × column
+    scatter: Floats  # unit × list × column × column: Σ (z - mean)(z - mean)ᵀ
 
     @cached_property
     def std(self) -> Floats:
@@ -27,6 +30,7 @@ class Moments:
         std: Floats = np.sqrt(variance)
         return std
 
+    @cached_property
     def pooled(self) -> "Moments":
         mean = np.average(self.mean, axis=0, weights=self.count)
         # Averaging equal means must not round a constant column into a varying one.
@@ -41,13 +45,13 @@ class MomentCarrier:
     """Where a fold's training rows extend the fold before's, only the new rows are read."""
 
     def __init__(self, problem: Problem, design: Design) -> None:
-        self._problem, self._columns = problem, design.columns
-        symbols, (blocks, features) = len(problem.panel.bars.symbols), design.columns.shape
-        width = features + len(problem.panel.horizons) // blocks
+        self._problem, self._formulas, self._places = problem, design.distinct, design.places
+        symbols, (lists, features) = len(problem.panel.bars.symbols), self._places.shape
+        width = features + len(problem.panel.horizons) // lists
         self._held = np.zeros((symbols, 2), dtype=np.int64)
         self._count = np.zeros(symbols, dtype=np.int64)
-        self._origin, self._mean = np.zeros((2, symbols, blocks, width))
-        self._scatter = np.zeros((symbols, blocks, width, width))
+        self._origin, self._mean = np.zeros((2, symbols, lists, width))
+        self._scatter = np.zeros((symbols, lists, width, width))
 
     def moments(self, fold: Fold, symbols: Ints) -> Moments:
         """Those of other symbols come back with a count of 0."""
@@ -58,18 +62,22 @@ class MomentCarrier:
         self._held[symbols] = spans[:, 0] if single else 0
         spans[extends, 0, 0] = held[extends, 1]
         self._count[symbols[~extends]] = 0
-        _accumulate(
-            problem.matrix,
-            self._columns,
-            problem.panel.targets,
-            problem.trainable,
-            symbols,
-            spans,
-            self._count,
-            self._origin,
-            self._mean,
-            self._scatter,
-        )
+        rows, offsets = problem.trainable[expand(spans)], offsets_of(sizes_of(spans))
+        size = max(_BLOCK_VALUES // len(self._formulas), 16 * max(f.back for f in self._formulas))
+        for start in range(0, len(rows), size):
+            block = rows[start : start + size]
+            _accumulate(
+                compute(self._formulas, problem.panel.bars, block),
+                self._places,
+                problem.panel.targets,
+                block,
+                symbols,
+                (offsets - start).clip(0, len(block)),
+                self._count,
+                self._origin,
+                self._mean,
+                self._scatter,
+            )
         count = np.zeros_like(self._count)
         count[symbols] = self._count[symbols]
         scatter = self._scatter * (count > 0)[:, None, None, None]
@@ -78,12 +86,12 @@ class MomentCarrier:
 
 @kernel
 def _accumulate(
-    matrix: Floats,
-    columns: Ints,
+    x: Floats,
+    places: Ints,
     targets: Floats,
     rows: Ints,
     symbols: Ints,
-    spans: Ints,
+    offsets: Ints,
     count: Ints,
     origin: Floats,
     mean: Floats,
@@ -94,26 +102,22 @@ def _accumulate(
     Values are taken relative to the first row, so that price levels keep their precision and a
     constant column's scatter is exactly 0.
     """
-    blocks, features = columns.shape
-    width = mean.shape[2]
+    (lists, features), width, every = places.shape, mean.shape[2], np.arange(len(rows))
     z, delta = np.zeros((width + 3, CHUNK)), np.empty(width)
     for k, s in enumerate(symbols):
-        for g in range(spans.shape[1]):
-            for start in range(spans[k, g, 0], spans[k, g, 1], CHUNK):
-                n, m = count[s], min(CHUNK, spans[k, g, 1] - start)
-                chunk = rows[start : start + m]
-                for b in range(blocks):
-                    for j in range(width):
-                        source = (
-                            matrix[columns[b, j]] if j < features else targets[b + j - features]
-                        )
-                        if n == 0:
-                            origin[s, b, j], mean[s, b, j] = source[chunk[0]], 0.0
-                            scatter[s, b, j] = 0.0
-                        delta[j] = _centre(source, chunk, origin[s, b, j], z[j]) - mean[s, b, j]
-                        mean[s, b, j] += delta[j] * m / (n + m)
-                    _add_products(z, m, delta, n * m / (n + m), scatter[s, b])
-                count[s] = n + m
+        for start in range(offsets[k], offsets[k + 1], CHUNK):
+            n, m = count[s], min(CHUNK, offsets[k + 1] - start)
+            for b in range(lists):
+                for j in range(width):
+                    source = x[places[b, j]] if j < features else targets[b + j - features]
+                    chunk = (every if j < features else rows)[start : start + m]
+                    if n == 0:
+                        origin[s, b, j], mean[s, b, j] = source[chunk[0]], 0.0
+                        scatter[s, b, j] = 0.0
+                    delta[j] = _centre(source, chunk, origin[s, b, j], z[j]) - mean[s, b, j]
+                    mean[s, b, j] += delta[j] * m / (n + m)
+                _add_products(z, m, delta, n * m / (n + m), scatter[s, b])
+            count[s] = n + m
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Which candidates take the tuned linear path, and with what penalty."""
+"""Which candidates the fast linear solver takes, and with what penalty."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Penalty:
     relative: bool
 
 
-def is_tuned(path: str, params: Mapping[str, Any]) -> bool:
+def is_solved_here(path: str, params: Mapping[str, Any]) -> bool:
     return path in FAMILIES and all(
         name in (*_OWN[FAMILIES[path]], *_HARMLESS) or _DEFAULTS.get(name, ...) == value
         for name, value in params.items()
@@ -50,13 +50,15 @@ def is_tuned(path: str, params: Mapping[str, Any]) -> bool:
 def default_grid(path: str, params: Mapping[str, Any]) -> dict[str, tuple[float, ...]]:
     """A fixed alpha easily zeroes every slope on returns, so without one a ladder is tried."""
     grid = _DEFAULT_GRIDS.get(FAMILIES.get(path, ""))
-    wanted = grid and is_tuned(path, params) and not params.keys() & {"alpha", "relative_alpha"}
+    wanted = (
+        grid and is_solved_here(path, params) and not params.keys() & {"alpha", "relative_alpha"}
+    )
     return {"relative_alpha": grid} if grid and wanted and params.get("l1_ratio") != 0 else {}
 
 
 def penalty_of(path: str, params: Mapping[str, Any], place: str) -> Penalty | None:
     """None if a parameter would change the answer, so that scikit-learn must do the fit."""
-    if not is_tuned(path, params):
+    if not is_solved_here(path, params):
         return None
     for name, top in (("alpha", None), ("relative_alpha", None), ("l1_ratio", 1)):
         value = params.get(name, 0)

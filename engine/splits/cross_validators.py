@@ -26,7 +26,7 @@ class Splitter:
     def __init__(self, *, horizon: int = 1, **keys: Any) -> None:
         if type(horizon) is not int or horizon < 0:
             raise WalkfoldError(f"`horizon` = {horizon!r}: must be a whole number, at least 0.")
-        for key in keys.keys() & {"holdout", "min_train", "origin"}:
+        for key in keys.keys() & {"holdout", "min_train", "origin", "refit"}:
             raise WalkfoldError(f"`{key}` belongs to an experiment, not to a splitter; remove it.")
         self.horizon, self._keys = horizon, keys
         self._split = parse(Split, keys | {"scheme": self.scheme}, type(self).__name__)

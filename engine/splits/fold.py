@@ -19,7 +19,7 @@ class Fold:
     number: int
     window: Window
     # Symbol × span × (start, stop): positions in the problem's `trainable` and `usable` rows.
-    # A skipped symbol's spans are empty.
+    # A skipped symbol has no test rows. It has training rows if they are enough for a pool.
     train: Ints
     test: Ints
     # The bar after the last one whose close a test row may be scored on, by symbol.

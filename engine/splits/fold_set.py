@@ -1,6 +1,7 @@
 """Lays an experiment's folds over a problem, and refuses a split that the data cannot bear."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from walkfold.engine.splits.split_section import Split
 from walkfold.engine.targets.non_positive import explain
 
 DEFAULT_MIN_TRAIN = 250
+_MAX_POINTS = 2_048
 
 
 class FoldSet:
@@ -51,7 +53,10 @@ class FoldSet:
                 cause = explain(problem.non_positive, held_from)
                 raise WalkfoldError(f"{error} {cause}".rstrip()) from None
         self._refuse_long_features(windows[0], times)
-        self.folds = [self._fold(number, window) for number, window in enumerate(windows)]
+        self.folds = [
+            self._fold(number, window, windows[number - number % split.refit])
+            for number, window in enumerate(windows)
+        ]
         if len(self.folds) > 1 and not self._can_be_scored(self.folds[-1]):
             self.folds.pop()
         if not any(map(self._can_be_scored, self.folds)):
@@ -65,7 +70,8 @@ class FoldSet:
         self.holdout: Fold | None = None
         if held_from != END:
             train = (BEGINNING, moved(self.clock.times, held_from, split.gap, -1))
-            self.holdout = self._fold(HOLDOUT, Window((train,), ((held_from, END),)))
+            window = Window((train,), ((held_from, END),))
+            self.holdout = self._fold(HOLDOUT, window, window)
 
     def latest(self) -> Fold:
         """Trains on all that is known, and forecasts from each symbol's last bar."""
@@ -75,6 +81,21 @@ class FoldSet:
         fold = self._entered(FORECAST, Window(((BEGINNING, END),), ((END, END),)), train, test)
         steps = self.folds[0].horizons if problem.fixed_origin else fold.horizons
         return replace(fold, horizons=steps)
+
+    @cached_property
+    def bars_per_point(self) -> int:
+        """The verdict needs a loss for each timestamp. On minute bars, neighbours are added up."""
+        times = self.clock.times
+        longest = max(np.diff(times.searchsorted(fold.window.test)).sum() for fold in self.folds)
+        return 1 << int((longest - 1) // _MAX_POINTS).bit_length()
+
+    def is_open(self, fold: Fold) -> bool:
+        """Whether another bar can change its test rows, and leave its training rows as they are."""
+        times = self.clock.times
+        stays = fold.number < 0 or self.split.scheme == "walk_forward"
+        return stays and int(times.searchsorted(fold.window.test[-1][1])) + self._reach >= len(
+            times
+        )
 
     def _timeline(self) -> Ints:
         """The times before the holdout that the folds divide."""
@@ -125,8 +146,11 @@ class FoldSet:
                         "or lengthen the window under [split]."
                     )
 
-    def _fold(self, number: int, window: Window) -> Fold:
+    def _fold(self, number: int, window: Window, fitted: Window) -> Fold:
+        """It trains on the rows of the window `fitted`, which is an earlier one under `refit`."""
         train, test = purged(self.clock, window, self.split, self._reach)
+        if fitted is not window:
+            train, _ = purged(self.clock, fitted, self.split, self._reach)
         if number != HOLDOUT and self.held_from != END:  # later rows train too under k-fold
             clear = np.maximum(self._held_rows - self._reach, self.clock.bars.offsets[:-1])
             train = np.minimum(train, clear[:, None, None])
@@ -160,7 +184,7 @@ class FoldSet:
         for symbol, lost in problem.non_positive.items():
             if sizes[symbol] < need and lost.ts[0] < window.test[-1][1]:
                 skipped[symbol] += f"; {lost.describe(window.test[-1][1])}"
-        train[list(skipped)] = test[list(skipped)] = 0
+        train[sizes < need] = test[list(skipped)] = 0
         until = self._known_until if number >= 0 else problem.panel.bars.offsets[1:]
         return Fold(number, window, train, test, until, problem.panel.horizons, skipped)
 

@@ -9,7 +9,7 @@ from walkfold.engine.lengths import Gap, Length, Moment, ShareOrMoment
 from walkfold.engine.sections import Section
 
 _SCHEME_KEYS = {
-    "walk_forward": {"train", "test", "step", "window", "anchor", "gap"},
+    "walk_forward": {"train", "test", "step", "window", "anchor", "gap", "refit"},
     "time_series": {"n_splits", "test_size", "max_train_size", "gap"},
     "blocked": {"n_splits", "train_share", "gap", "block_gap"},
     "kfold": {"n_splits", "embargo"},
@@ -27,6 +27,7 @@ class Split(Section):
     window: Literal["expanding", "sliding"] = "expanding"
     anchor: Moment | None = None
     gap: Gap = 0
+    refit: Bars1 = 1
     n_splits: Bars1 = 5
     test_size: Bars1 | None = None
     max_train_size: Bars1 | None = None
@@ -50,6 +51,10 @@ class Split(Section):
                 )
         if self.origin == "fixed" and self.trains_on_later_data:
             raise ValueError(f'`origin = "fixed"` needs a scheme other than {self.scheme}')
+        if self.origin == "fixed" and self.refit > 1:
+            raise ValueError(
+                '`origin = "fixed"` forecasts from each fold\'s own fit; remove `refit`'
+            )
         return self
 
     @property

@@ -1,33 +1,35 @@
 """The bars that an experiment sees, and their forward-close targets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 import numpy as np
 
-from walkfold.engine.arrays import Floats, Ints, ratio
+from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.bars import Bars, as_text
 from walkfold.engine.errors import WalkfoldError, suggest
 from walkfold.engine.lengths import just_after, to_ts
-from walkfold.experiment.spec import Data, Kind, TargetSection
+from walkfold.engine.targets.kinds import Target
 
 
-def select(bars: Bars, data: Data) -> Bars:
+def select(bars: Bars, symbols: Sequence[str] | None, start: date | None, end: date | None) -> Bars:
     """The bars of the chosen symbols and dates."""
     if not len(bars):
         raise WalkfoldError("The data has no bar whose period has ended. Add history.")
     keep = np.ones(len(bars), dtype=bool)
-    if data.symbols is not None:
-        for symbol in sorted(set(data.symbols) - set(bars.symbols)):
+    if symbols is not None:
+        for symbol in sorted(set(symbols) - set(bars.symbols)):
             raise WalkfoldError(
                 f"`data.symbols`: the data has no symbol {symbol!r}. "
                 + suggest(symbol, bars.symbols)
             )
-        keep &= np.isin(bars.symbols, data.symbols)[bars.owner]
-    if data.start is not None:
-        keep &= bars.ts >= to_ts(data.start)
-    if data.end is not None:
-        keep &= bars.ts < just_after(data.end)
+        keep &= np.isin(bars.symbols, symbols)[bars.owner]
+    if start is not None:
+        keep &= bars.ts >= to_ts(start)
+    if end is not None:
+        keep &= bars.ts < just_after(end)
     if not keep.any():
         raise WalkfoldError(
             f"`data.start`, `data.end` and `data.symbols` leave none of the {len(bars):,} bars, "
@@ -63,33 +65,19 @@ def lagged(values: Floats, offsets: Ints, lag: int, out: Floats | None = None) -
     return out
 
 
-def to_target(kind: Kind, forward: Floats, now: Floats) -> Floats:
-    if kind == "close":
-        return forward
-    growth = ratio(forward, now)
-    return np.subtract(growth, 1, out=growth) if kind == "return" else np.log(growth, out=growth)
-
-
-def to_close(kind: Kind, change: Floats, now: Floats) -> Floats:
-    """The close that a change over the naive forecast stands for."""
-    if kind == "close":
-        return now + change
-    return now * (1 + change if kind == "return" else np.exp(change))
-
-
 @dataclass(frozen=True, eq=False)
 class Panel:
     bars: Bars
-    kind: Kind
+    target: Target
     horizons: tuple[int, ...]
     column: str
 
     @classmethod
-    def of(cls, bars: Bars, target: TargetSection) -> "Panel":
-        column = column_name(bars, target.column, "target.column")
+    def of(cls, bars: Bars, target: Target, horizons: tuple[int, ...], column: str) -> "Panel":
+        column = column_name(bars, column, "target.column")
         if column not in bars.numbers:
             raise WalkfoldError(f"`target.column`: {column!r} holds text; choose a numeric column.")
-        return cls(bars, target.kind, target.horizons, column)
+        return cls(bars, target, horizons, column)
 
     @property
     def series(self) -> Floats:
@@ -103,7 +91,7 @@ class Panel:
     @cached_property
     def naive(self) -> Floats:
         """The naive forecast of the target."""
-        return self.base if self.kind == "close" else np.zeros(len(self.bars))
+        return self.base if self.target.is_level else np.zeros(len(self.bars))
 
     @cached_property
     def targets(self) -> Floats:
@@ -111,5 +99,5 @@ class Panel:
         targets = np.empty((len(self.horizons), len(self.bars)))
         for row, horizon in zip(targets, self.horizons, strict=True):
             forward = lagged(self.series, self.bars.stretches, -horizon, row)
-            row[:] = to_target(self.kind, forward, self.series)
+            row[:] = self.target.value(forward, self.series)
         return targets

@@ -1,80 +1,72 @@
-"""What a fold's forecasts are scored against, and the baselines' forecasts."""
+"""What a fold's forecasts are scored against."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from walkfold.engine.arrays import Floats, Ints, expand
 from walkfold.engine.gather import CHUNK, gather
 from walkfold.engine.jit import inlined, kernel
-from walkfold.engine.models.fit import Fit
 from walkfold.engine.problem import Problem
 from walkfold.engine.splits.fold import Fold
 from walkfold.engine.targets.forward import forward_closes
-from walkfold.engine.targets.panel import to_target
-from walkfold.experiment.candidates import Candidate
-from walkfold.experiment.spec import Kind
+from walkfold.engine.targets.kinds import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The targets of a fold's training rows, symbol × horizon."""
+
+    drift: Floats  # the mean change over the naive forecast
+    n: Floats
+    sst: Floats
+    change_sst: Floats
+    mean: Floats
+
+    @classmethod
+    def of(cls, problem: Problem, fold: Fold) -> Self:
+        panel, horizons = problem.panel, np.array(fold.horizons)
+        sums = np.zeros((5, len(fold.train), len(panel.horizons)))
+        _summarise(panel.targets, panel.naive, problem.trainable, fold.train, sums)
+        if problem.fixed_origin:
+            # Training rows know one step, and k steps drift k times as far.
+            sums = sums * np.stack([horizons, *[horizons == 1] * 3, horizons > 0])[:, None]
+        return cls(*sums)
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """Flat arrays hold each symbol's horizon × row block; the others are symbol × horizon."""
+    """Flat arrays hold each symbol's horizon × row block."""
 
     fold: Fold
-    kind: Kind
+    target: Target
     rows: Ints  # the test bars
     actual: Floats  # NaN where it is unknown, or hidden in the holdout
     change: Floats  # less the naive forecast
     base: Floats  # the last close
     per_close: Floats  # turns an error into a share of the forward close
-    drift: Floats
-    train_n: Floats
-    train_sst: Floats
-    train_change_sst: Floats
-    train_mean: Floats
+    training: Training
 
     @classmethod
-    def of(cls, problem: Problem, fold: Fold) -> "Truth":
-        panel, horizons = problem.panel, np.array(fold.horizons)
+    def of(cls, problem: Problem, fold: Fold) -> Self:
+        panel, target = problem.panel, problem.panel.target
         rows = problem.usable[expand(fold.test)]
         forward, base = forward_closes(panel, fold, rows)
-        actual = to_target(panel.kind, forward, base)
-        change = actual - base if panel.kind == "close" else actual
+        actual = target.value(forward, base)
+        change = actual - base if target.is_level else actual
         with np.errstate(divide="ignore"):
-            per_close = np.abs((1 if panel.kind == "close" else base) / forward)
-        train = np.zeros((5, len(fold.train), len(panel.horizons)))
-        _summarise(panel.targets, panel.naive, problem.trainable, fold.train, train)
-        if problem.fixed_origin:
-            # Training rows know one step, and k steps drift k times as far.
-            train = train * np.stack([horizons, *[horizons == 1] * 3, horizons > 0])[:, None]
-        return cls(fold, panel.kind, rows, actual, change, base, per_close, *train)
-
-    def spread(self, values: Floats, symbols: Ints) -> Floats:
-        """A symbol × horizon array as flat blocks."""
-        sizes = self.fold.test_sizes[symbols]
-        return np.repeat(values[symbols].ravel(), np.repeat(sizes, len(self.fold.horizons)))
-
-    def baseline(self, candidate: Candidate, symbols: Ints) -> Fit:
-        of_level = candidate.method == "mean"
-        mean = self.train_mean if of_level else self.drift
-        forecast = np.zeros_like(mean) if candidate.method == "naive" else mean
-        if candidate.pooled:
-            weights = self.fold.train_sizes[symbols]
-            forecast = 0 * mean + np.average(mean[symbols], axis=0, weights=weights)
-        sst = self.train_sst if of_level else self.train_change_sst
-        sse = sst + self.train_n * (forecast - mean) ** 2
-        change = self.spread(forecast, symbols)
-        if of_level:
-            change -= self.base[self.fold.places(symbols)]
-        return Fit(change, sse[symbols])
+            per_close = np.abs((1 if target.is_level else base) / forward)
+        return cls(fold, target, rows, actual, change, base, per_close, Training.of(problem, fold))
 
     def sums(self) -> dict[str, Floats]:
-        """The sums that all candidates share, symbol × horizon."""
-        test = np.zeros((6, *self.drift.shape))
-        _test_sums(self.fold.test_offsets, self.actual, self.change, self.drift, test)
+        """The sums that all candidates share, symbol × horizon. A skipped symbol's are 0."""
+        training, entered = self.training, self.fold.entered[:, None]
+        test = np.zeros((6, *training.drift.shape))
+        _test_sums(self.fold.test_offsets, self.actual, self.change, training.drift, test)
         names = ("n", "mean", "sst", "sum_a", "naive_sse", "drift_sse")
-        train = {"drift": self.drift, "train_n": self.train_n, "train_sst": self.train_sst}
-        return dict(zip(names, test, strict=True)) | train
+        train = {"drift": training.drift, "train_n": training.n, "train_sst": training.sst}
+        return dict(zip(names, test, strict=True)) | {k: v * entered for k, v in train.items()}
 
 
 @kernel

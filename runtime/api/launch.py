@@ -6,16 +6,16 @@ from uuid import UUID
 
 from walkfold.runtime.api.connection import connect
 from walkfold.storage.workspace import Workspace
+from walkfold.tasks.step import Progress, in_session
 
 if TYPE_CHECKING:
-    from walkfold.tasks.pipeline import RunEnding
-    from walkfold.tasks.runner import Progress
+    from walkfold.tasks.runs.run import RunEnding
 
 
 def launch(
     name: Literal["run_flow", "retry_flow"],
     workspace: Workspace,
-    progress: "Progress",
+    progress: Progress,
     **parameters: Any,
 ) -> "RunEnding":
     progress("starting Prefect", 0, 0)
@@ -23,34 +23,33 @@ def launch(
         # Only now, so that these imports overlap the server's own.
         from walkfold.flows import backtest
         from walkfold.runtime.api.client import client_of, wait_until_recorded
+        from walkfold.tasks.runs.run import PartialRun
 
         if connection.server:
             _use_the_wait(workspace)
-        observer = backtest.Observer(progress)
-        token = backtest.OBSERVER.set(observer)
-        try:
-            with client_of(connection):
-                finish: RunEnding = getattr(backtest, name)(
-                    workspace=str(workspace.root), **parameters
-                )
-                return finish
-        except backtest.PartialRun as partial:
-            assert partial.finish
-            return partial.finish
-        except KeyboardInterrupt:
-            observer.runner = None
-            raise
-        finally:
-            backtest.OBSERVER.reset(token)
-            if connection.server and (runner := observer.runner):
-                progress("recording", 0, 0)
-                wait_until_recorded(connection, UUID(runner.flow_run_id), runner.task_runs)
+        with in_session(progress) as session:
+            try:
+                with client_of(connection):
+                    ending: RunEnding = getattr(backtest, name)(
+                        workspace=str(workspace.root), **parameters
+                    )
+                    return ending
+            except PartialRun as partial:
+                assert partial.finish
+                return partial.finish
+            except KeyboardInterrupt:
+                session.flow_run_id = None
+                raise
+            finally:
+                if connection.server and session.flow_run_id:
+                    progress("recording", 0, 0)
+                    wait_until_recorded(connection, UUID(session.flow_run_id), session.task_runs)
 
 
 def _use_the_wait(workspace: Workspace) -> None:
     """While the server starts, loads and makes what the run would otherwise on first use."""
+    from walkfold.runtime.api.warm import warm_up
     from walkfold.storage.runs import writing
-    from walkfold.tasks.warm import warm_up
 
     with writing(workspace, wait=False):
         pass

@@ -8,7 +8,7 @@ from prefect.logging.configuration import setup_logging
 from prefect.logging.handlers import PrefectConsoleHandler
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.flows.backtest import PartialRun
+from walkfold.tasks.runs.run import PartialRun
 
 # A line for each task that went well would bury the one that did not, which needs only one.
 _ROUTINE = ("Finished in state Completed()", "Task run failed with state")

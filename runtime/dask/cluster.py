@@ -27,9 +27,9 @@ from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.outcome import Outcome
 from walkfold.runtime.dask import cluster_worker
 from walkfold.runtime.dask.cluster_worker import LEASE_SECONDS, Lacking
+from walkfold.runtime.jobs import Job
 from walkfold.runtime.workers.file_log import FileLog
 from walkfold.runtime.workers.opened import Opened
-from walkfold.tasks.evaluate import Job
 
 _CONNECT_SECONDS = 10
 _NO_WORKERS_SECONDS = 60  # in mid-run: time for a nanny to restart the last one
@@ -72,7 +72,8 @@ class Cluster:
     def evaluate(self, files: FileLog, job: Job) -> list[Outcome]:
         """Blocks, and is called from many threads."""
         large = {self._key(value): value for value in (job.problem, job.shared)}
-        rest = {name: getattr(job, name) for name in ("candidates", "symbols", "settings")}
+        small = ("candidates", "symbols", "settings", "stored", "keep")
+        rest = {name: getattr(job, name) for name in small}
         prefer: dict[str, Any] = {}
         for _ in range(_SENDINGS):
             try:

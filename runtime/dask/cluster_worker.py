@@ -51,7 +51,7 @@ _GUARD = threading.Lock()
 def evaluate_here(
     run: str, problem: int, shared: int, rest: dict[str, Any]
 ) -> tuple[list[Outcome], Opened] | Lacking:
-    from walkfold.tasks.evaluate import Job, evaluate  # slow, so not in the worker's event loop
+    from walkfold.runtime.jobs import Job, run_job  # slow, so not in the worker's event loop
 
     worker = get_worker()
     with _GUARD:
@@ -60,7 +60,7 @@ def evaluate_here(
         return Lacking(worker.address, state.id, keys)
     job = Job(state.held[problem], state.held[shared], **rest)
     try:
-        return evaluate(job, state.pool), state.pool.files.opened(job.key)
+        return run_job(job, state.pool), state.pool.files.opened(job.key)
     except CancelledError:  # the lease ran out; if the run is alive, it sends the task again
         return Lacking(worker.address, state.id, ())
 

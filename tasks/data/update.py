@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from walkfold.ingest.reading import Reading
 
 
-def ingest(
+def update(
     dataset: Dataset,
     user: str,
     sources: Sequence[str],
@@ -129,7 +129,7 @@ def ingest_into(
 ) -> Snapshot:
     with runs.writing(workspace):
         now = to_ts(runs.now())
-        return ingest(Dataset(workspace, dataset), BY_HAND, sources, Path.cwd(), options, now)
+        return update(Dataset(workspace, dataset), BY_HAND, sources, Path.cwd(), options, now)
 
 
 def refuse_stale(bars: Bars, data: Data, now: int) -> None:

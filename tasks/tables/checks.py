@@ -43,7 +43,7 @@ class Case:
         if named and {"open", "high", "low"} & bars.numbers.keys():
             return True
         lag = pattern_lag(panel.series, bars.stretches)
-        if named and panel.kind != "close":
+        if named and not panel.target.is_level:
             return lag <= 1  # at a longer lag it has seasons, as sales and traffic do
         return not lag and wanders(panel.series, bars.stretches)
 

@@ -8,13 +8,13 @@ from walkfold.engine.arrays import Ints, offsets_of
 from walkfold.engine.metrics.losses import fold_weights, losses_by_point
 from walkfold.engine.problem import Problem
 from walkfold.engine.splits.fold import Clock
+from walkfold.engine.splits.fold_set import FoldSet
 from walkfold.engine.targets.truth import Truth
 from walkfold.experiment.candidates import Candidate
+from walkfold.runtime.jobs import Shared
 from walkfold.storage import columns, schema
 from walkfold.storage.cells import Slot
 from walkfold.storage.record import Record
-from walkfold.tasks.evaluate import Shared
-from walkfold.tasks.plan import Planner
 
 
 def put_rows(
@@ -22,6 +22,7 @@ def put_rows(
 ) -> None:
     shape, truth, panel = schema.DETAIL["rows"], shared.truth, problem.panel
     fold, n = truth.fold, len(panel.bars.symbols)
+    chosen = shared.prepared.chosen
     ragged = {
         "ts": (panel.bars.ts[truth.rows], fold.test_offsets),
         "base": (panel.base[truth.rows], fold.test_offsets),
@@ -29,11 +30,11 @@ def put_rows(
     }
     picks = sorted(
         (symbol, model, feature.pacf, feature.name)
-        for model, design, pooled in {(c.model, c.design, c.pooled) for c in candidates}
+        for model, design, pooled in {(c.model, c.learner.design, c.pooled) for c in candidates}
         if design is not None
         for j, feature in enumerate(problem.designs[design].features)
         if feature.pacf
-        for symbol in np.flatnonzero(shared.chosen[design, pooled][:, j] & fold.entered).tolist()
+        for symbol in np.flatnonzero(chosen[design, pooled][:, j] & fold.entered).tolist()
     )
     offsets = offsets_of(np.bincount([pick[0] for pick in picks], minlength=n))
     for index, name in enumerate(("selected_by", "selected_lag", "selected"), start=1):
@@ -42,7 +43,7 @@ def put_rows(
     values = {
         "fold": np.full(n, fold.number),
         "symbol": columns.coded(panel.bars.symbols, np.arange(n)),
-        "kind": columns.coded([panel.kind], np.zeros(n, np.int64)),
+        "kind": columns.coded([panel.target.name], np.zeros(n, np.int64)),
         "horizons": np.tile(fold.horizons, (n, 1)),
         **{name: columns.lists(*parts, shape.field(name).type) for name, parts in ragged.items()},
         **truth.sums(),
@@ -59,10 +60,10 @@ def points_of(clock: Clock, rows: Ints, bars_per_point: int) -> tuple[Ints, Ints
 
 
 def put_losses(
-    record: Record, part: str, planner: Planner, truth: Truth, slots: Sequence[Slot]
+    record: Record, part: str, fold_set: FoldSet, truth: Truth, slots: Sequence[Slot]
 ) -> None:
     fold, (weights, wild) = truth.fold, fold_weights(truth)
-    symbols = planner.fold_set.problem.panel.bars.symbols
+    symbols = fold_set.problem.panel.bars.symbols
     by_symbol = {
         "fold": np.full(len(symbols), fold.number),
         "symbol": columns.coded(symbols, np.arange(len(symbols))),
@@ -71,11 +72,11 @@ def put_losses(
         "wild": wild.astype(np.int64),
     }
     record.put(f"skill_weights-{part}", columns.table(schema.DETAIL["skill_weights"], by_symbol))
-    point, times = points_of(planner.fold_set.clock, truth.rows, planner.bars_per_point)
+    point, times = points_of(fold_set.clock, truth.rows, fold_set.bars_per_point)
     changes = [slot.outcome.change for slot in slots]
     loss = losses_by_point(fold, point, truth.change, changes, weights)
     values = {
-        "candidate": [slot.candidate.id for slot in slots],
+        "candidate": [slot.candidate_id for slot in slots],
         "ts": np.tile(times, (len(slots), 1)),
         "loss": loss.reshape(len(slots), -1),
     }

@@ -43,7 +43,7 @@ def put(record: Record, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
     record.put(name, columns.table_of_rows(schema.SUMMARY[name], rows))
 
 
-def rank(
+def put_leaderboard(
     record: Record,
     sums: SkillSums,
     folds: Sequence[Fold],
@@ -149,8 +149,12 @@ def put_descriptions(record: Record, fold_set: FoldSet, candidates: Sequence[Can
         put(record, "feature_costs", [{"feature": name, "rows_lost": n} for name, n in costs])
     rows = [
         _identity(c)
-        | {"baseline": c.baseline, "family": c.family or c.id, "seed": c.seed if c.stage else None}
-        | {"features": [] if c.design is None else problem.designs[c.design].names}
+        | {
+            "baseline": c.baseline,
+            "family": c.family or c.id,
+            "seed": c.seed if c.learner.recipes else None,
+        }
+        | {"features": [] if c.learner.design is None else problem.designs[c.learner.design].names}
         for c in candidates
     ]
     put(record, "candidates", rows)
@@ -180,6 +184,7 @@ def _dates(problem: Problem, fold: Fold) -> Row:
         ("train", problem.trainable, fold.train),
         ("test", problem.usable, fold.test),
     ):
+        spans = spans[fold.entered]
         spans = spans[spans[..., 1] > spans[..., 0]]
         dates[f"{part}_start"] = int(ts[rows[spans[:, 0]]].min())
         dates[f"{part}_end"] = int(ts[rows[spans[:, 1] - 1]].max())

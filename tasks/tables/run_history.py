@@ -30,9 +30,7 @@ class RunHistory:
     def horizons(self) -> tuple[int, ...]:
         return max((fold.horizons for fold in self.fold_set.folds), key=len)
 
-    def losses(
-        self, ranked: Sequence[str], bars_per_point: int, left_out: Bools | None = None
-    ) -> Losses:
+    def losses(self, ranked: Sequence[str], left_out: Bools | None = None) -> Losses:
         """`left_out` is horizon × bar, and marks rows whose errors are not to count."""
         order = {candidate.id: i for i, candidate in enumerate(self.candidates)}
         times, losses, folds = [], [], []
@@ -43,7 +41,7 @@ class RunHistory:
                 len(table), len(fold.horizons), -1
             )
             if left_out is not None and (marks := left_out[: len(fold.horizons), rows]).any():
-                stored = self._losses_without(fold, rows, marks, bars_per_point)
+                stored = self._losses_without(fold, rows, marks)
             loss = np.full((len(ranked), len(self.horizons), offsets[1]), np.nan)
             loss[:, : len(fold.horizons)] = stored[[order[name] for name in ranked]]
             times.append(ts[: offsets[1]])
@@ -57,9 +55,22 @@ class RunHistory:
             total = np.add.reduceat(np.nan_to_num(loss[..., by_time]), starts, axis=-1)
             loss, fold_of = np.where(known, total, np.nan), fold_of[by_time][starts]
         fixed_origin = self.fold_set.problem.fixed_origin
-        return Losses(tuple(ranked), self.horizons, ts, loss, fold_of, bars_per_point, fixed_origin)
+        return Losses(
+            tuple(ranked),
+            self.horizons,
+            ts,
+            loss,
+            fold_of,
+            self.fold_set.bars_per_point,
+            fixed_origin,
+        )
 
-    def _losses_without(self, fold: Fold, rows: Ints, marks: Bools, bars_per_point: int) -> Floats:
+    def _losses_without(
+        self,
+        fold: Fold,
+        rows: Ints,
+        marks: Bools,
+    ) -> Floats:
         part, panel = self.parts[fold.number], self.fold_set.problem.panel
         # Where each horizon × row lies in the fold's flat arrays.
         owner, steps = panel.bars.owner[rows], np.arange(len(fold.horizons))[:, None]
@@ -72,7 +83,7 @@ class RunHistory:
         own = np.split(flat, offsets[:: len(fold.entered)][1:-1])
         # A candidate that lacks a cell has no rank, and its losses are never read.
         changes = [c if len(c) == fold.size else np.zeros(fold.size, np.float32) for c in own]
-        point, _ = points_of(self.fold_set.clock, rows, bars_per_point)
+        point, _ = points_of(self.fold_set.clock, rows, self.fold_set.bars_per_point)
         return losses_by_point(fold, point, actual, changes, stored_weights(self.record, part))
 
     def forecasts(self, candidate: Candidate) -> Forecasts:
@@ -132,7 +143,7 @@ class RunHistory:
         folds, panel = self.fold_set.folds, self.fold_set.problem.panel
         tables = (self.record.get(f"rows-{self.parts[f.number]}", ["actual"]) for f in folds)
         actual = self._laid_out(columns.from_lists(table["actual"])[0] for table in tables)
-        if panel.kind == "close":
+        if panel.target.is_level:
             actual -= panel.naive[self.bars]
         return actual
 

@@ -34,16 +34,15 @@ def put_series(record: Record, fold_set: FoldSet, finished: ReusableCells) -> No
         close = np.insert(panel.series[rows], holes, np.nan)
         is_bar = np.insert(np.ones(len(rows), dtype=bool), holes, False)
         offsets += holes.searchsorted(offsets)
-        name = (
-            f"series-{index:02}-{digest_of(bars.symbols, panel.kind, horizons, offsets, ts, close)}"
-        )
+        digest = digest_of(bars.symbols, panel.target.key, horizons, offsets, ts, close)
+        name = f"series-{index:02}-{digest}"
         if finished.has(name):
             finished.link(record, name)
             continue
         closes = columns.numbers(close, pa.float64(), is_bar)
         values = {
             "symbol": columns.coded(bars.symbols, np.arange(n)),
-            "kind": columns.coded([panel.kind], np.zeros(n, np.int64)),
+            "kind": columns.coded([panel.target.name], np.zeros(n, np.int64)),
             "horizons": np.tile(horizons, (n, 1)),
             "ts": columns.lists(ts, offsets, shape.field("ts").type),
             "close": columns.lists(closes, offsets, pa.list_(pa.float64())),

@@ -6,7 +6,6 @@ from walkfold.engine.arrays import Floats, Ints, groups_of
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.problem import Problem
 from walkfold.engine.stats.trading import Trading, deflated_sharpe, trade, trial_sharpe
-from walkfold.engine.targets.panel import to_close
 from walkfold.experiment.candidates import Candidate
 from walkfold.experiment.spec import Experiment
 from walkfold.storage import columns, schema
@@ -55,7 +54,7 @@ def put_trading(trading: Trading, history: RunHistory, ranking: Ranking) -> None
         change = history.forecasts(candidate).predicted[panel.horizons.index(horizon)]
         now = panel.series[history.bars]
         return grid(
-            to_close(panel.kind, change, now) / np.where(now > 0, now, np.nan) - 1, history.bars
+            panel.target.to_close(change, now) / np.where(now > 0, now, np.nan) - 1, history.bars
         )
 
     opens = panel.bars.numbers.get("open")

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from walkfold.engine.arrays import Bools
+from walkfold.engine.models.baselines import Baseline
 from walkfold.engine.stats.accuracy import compare
 from walkfold.engine.stats.inputs import Forecasts, Losses
 from walkfold.engine.stats.intervals import conformal
@@ -16,7 +17,7 @@ from walkfold.engine.stats.selection import follow_the_leader
 from walkfold.engine.stats.skill import defined
 from walkfold.engine.stats.verdict import Verdict, checked, judge, percent
 from walkfold.engine.threads import together
-from walkfold.experiment.candidates import NAIVE, Candidate
+from walkfold.experiment.candidates import MEAN, NAIVE, Candidate
 from walkfold.experiment.spec import Experiment
 from walkfold.tasks.tables.checks import Case, run_checks
 from walkfold.tasks.tables.leaderboard import Ranking, Row, put
@@ -29,7 +30,6 @@ def put_verdict(
     history: RunHistory,
     ranking: Ranking,
     sums: SkillSums,
-    bars_per_point: int,
     threads: int,
 ) -> None:
     record, best = history.record, ranking.best
@@ -41,15 +41,17 @@ def put_verdict(
         return
     names = [c.id for c in ranked]
     drifts = tuple(c.id for c in ranked if c.baseline and c.id != NAIVE)
-    means = tuple(c.id for c in ranked if c.method == "mean")
+    means = tuple(
+        c.id for c in ranked if isinstance(c.learner, Baseline) and c.learner.name == MEAN
+    )
     test = partial(
         judge, best=row["candidate"], naive=NAIVE, drifts=drifts, seed=spec.run.seed, means=means
     )
 
     def judge_without(left_out: Bools) -> Verdict:
-        return test(history.losses(names, bars_per_point, left_out))
+        return test(history.losses(names, left_out))
 
-    losses = history.losses(names, bars_per_point)
+    losses = history.losses(names)
     verdict = test(losses)
     checks = run_checks(Case(spec, history, verdict, judge_without))
     put(record, "checks", [vars(check) for check in checks])
@@ -105,7 +107,7 @@ def _edges(best: Candidate, ranked: Sequence[Candidate]) -> str | None:
 def _comparable(history: RunHistory, forecasts: Forecasts) -> Forecasts:
     """Changes of a panel's values on one scale, or the dearest symbol would decide alone."""
     panel = history.fold_set.problem.panel
-    if panel.kind != "close" or len(panel.bars.symbols) == 1:
+    if not panel.target.is_level or len(panel.bars.symbols) == 1:
         return forecasts
     unit = panel.base[history.bars]
     if (unit <= 0).any():  # not prices, so by the size of each symbol's changes

@@ -28,7 +28,7 @@ def blocks(page):
 @pytest.mark.parametrize(
     ("page", "shown"),
     [
-        ("guide.md", ["RunSection ", "0 computed", "Forecasts by ridge", "tech.html"]),
+        ("guide.md", ["Run ", "0 computed", "Forecasts by ridge", "tech.html"]),
         ("extending.md", ["ShrunkMean(share=0.25)", "Smoothed", "of own: complete"]),
         ("python.md", ["no evidence", "ridge(alpha=1000)", "forest"]),
     ],
@@ -60,7 +60,9 @@ def test_the_experiment_pages_fragments_make_one_experiment():
 def test_every_key_and_command_is_in_the_manual():
     page = (ROOT / "docs/experiment.md").read_text()
     keys = [
-        key for table in (Data, TargetSection, Features, Split, Model, RunSection) for key in table.model_fields
+        key
+        for table in (Data, TargetSection, Features, Split, Model, RunSection)
+        for key in table.model_fields
     ]
     assert [key for key in keys if not re.search(rf"`(run\.)?{key}`|\n{key} =", page)] == []
     page = (ROOT / "docs/commands.md").read_text()

@@ -11,14 +11,16 @@ from statsmodels.tsa.stattools import pacf
 import walkfold
 from walkfold import WalkfoldError
 from walkfold.engine.bars import DAY
-from walkfold.engine.features.assembly import build_matrix
+from walkfold.engine.features.assembly import assemble
 from walkfold.engine.features.calendar import coming
 from walkfold.engine.features.definitions import Inputs
+from walkfold.engine.features.design import compute
 from walkfold.engine.features.feature_section import Features
+from walkfold.engine.targets.kinds import Return
 from walkfold.engine.targets.panel import Panel
 from walkfold.experiment.experiment_file import ExperimentFile
 from walkfold.experiment.models import expand_models
-from walkfold.experiment.spec import Experiment, TargetSection
+from walkfold.experiment.spec import Experiment
 from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.read import read_frame
 from walkfold.runtime.workers.pool import Workers
@@ -32,11 +34,10 @@ def features(frame, horizon=1, other=None, **spec):
     bars, others = (
         read_frame(f, ReadOptions()).bars for f in (frame, frame if other is None else other)
     )
-    inputs = Inputs(
-        Panel.of(bars, TargetSection(horizons=(horizon,))), {"": bars, "other": others}, {}
-    )
-    matrix, [design], *_ = build_matrix([Features(**spec)], inputs, 1)
-    return pd.DataFrame(matrix[design.columns[0]].T, columns=design.names)
+    inputs = Inputs(Panel.of(bars, Return(), (horizon,), "close"), {"": bars, "other": others}, {})
+    [design], *_ = assemble([Features(**spec)], inputs, bars)
+    values = compute(design.formulas[0], bars, np.arange(len(bars)))
+    return pd.DataFrame(values.T, columns=design.names)
 
 
 def test_trailing_features_equal_pandas_within_each_symbol():

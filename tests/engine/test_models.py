@@ -21,7 +21,7 @@ import walkfold
 from walkfold.engine.models.estimators import new_estimator
 from walkfold.engine.models.forecasters import HoltWinters
 from walkfold.engine.models.recipe import SHORT_NAMES, Recipe, Stage
-from walkfold.experiment.candidates import combinations
+from walkfold.experiment.search import combinations
 from walkfold.experiment.spec import Model
 
 from prices import walks

@@ -36,8 +36,7 @@ from walkfold.engine.models.boosters import fit_staged
 from walkfold.engine.models.estimators import examine, new_estimator
 from walkfold.engine.models.inner_split import purge_inner_splits
 from walkfold.engine.models.recipe import SHORT_NAMES, Recipe, Stage
-from walkfold.engine.models.regressors import _learn, _Rows
-from walkfold.experiment.candidates import Candidate
+from walkfold.engine.models.regression import Data, Settings, regress
 
 from prices import walks
 
@@ -54,9 +53,10 @@ def stage_of(estimator):
 
 
 def learned(estimator, y):
-    study = SimpleNamespace(panel=SimpleNamespace(bars=SimpleNamespace(ts=np.arange(400))))
-    rows = _Rows(study, np.arange(300), X[TRAIN], y[None, TRAIN], [1], X[TEST])
-    return _learn(stage_of(estimator), Candidate("", "", "regressor", scale=False), [0], rows)[0]
+    data = Data(X[TRAIN], y[None, TRAIN], np.arange(400), np.arange(300), [1])
+    [(model, train)] = regress(stage_of(estimator), Settings(scale=False), data)
+    weights = {"weights": model.weights, "weight_kind": model.weight_kind}
+    return SimpleNamespace(train=train, test=model.predict(X[TEST]), **weights)
 
 
 @pytest.mark.parametrize("kind", [LGBMRegressor, XGBRegressor])
@@ -80,11 +80,11 @@ def test_a_shared_fit_equals_separate_fits_over_random_parameters(kind):
             rng.choice(["gain", "split" if "verbose" in params else "cover"])
         )
         counts = [30, *rng.integers(1, 30, size=2).tolist()]
-        stages = fit_staged(kind(n_estimators=30, **params), X[TRAIN], y, X[TEST], counts)
-        for count, (train, test, importances) in zip(counts, stages, strict=True):
+        stages = fit_staged(kind(n_estimators=30, **params), X[TRAIN], y, counts)
+        for count, (train, predict, importances) in zip(counts, stages, strict=True):
             alone = kind(n_estimators=count, **params).fit(X[TRAIN], y)
             np.testing.assert_allclose(train, alone.predict(X[TRAIN]), 1e-6, 1e-12)
-            np.testing.assert_array_equal(test, alone.predict(X[TEST]))
+            np.testing.assert_array_equal(predict(X[TEST]), alone.predict(X[TEST]))
             np.testing.assert_allclose(importances, alone.feature_importances_, 1e-5)
             dropped += kind is LGBMRegressor and 1 < alone.booster_.num_trees() < count
     assert dropped or kind is XGBRegressor

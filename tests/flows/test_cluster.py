@@ -10,9 +10,9 @@ import pytest
 from distributed import Client
 
 from walkfold.engine.errors import WalkfoldError
-from walkfold.flows.runner import PrefectRunner
+from walkfold.experiment.spec import Experiment
 from walkfold.runtime.dask import cluster
-from walkfold.runtime.workers.pool import Workers
+from walkfold.tasks.runs.in_memory import MemoryRun
 
 # It waits at a gate that only the workers know of, and with alpha 13 it crashes in fold 2.
 MINE = """
@@ -241,5 +241,7 @@ def test_a_scheduler_that_is_down_or_has_no_workers_is_named(site, monkeypatch):
 def test_without_the_extra_the_error_says_how_to_install_it(site, monkeypatch):
     monkeypatch.delitem(sys.modules, "walkfold.runtime.dask.cluster")
     monkeypatch.setitem(sys.modules, "prefect_dask.client", None)
+    run = {"dask": f"tcp://127.0.0.1:{site.free_port()}"}
+    spec = Experiment(name="t", data={"sources": []}, models=[{"estimator": "ridge"}], run=run)
     with pytest.raises(WalkfoldError, match="--extra dask"):
-        PrefectRunner(f"tcp://127.0.0.1:{site.free_port()}").capacity(Workers(1))
+        _ = MemoryRun(spec, bars=None).most_tasks

@@ -15,7 +15,7 @@ from walkfold.experiment.user_code import recipe_for
 from walkfold.runtime.workers.file_log import FileLog
 from walkfold.runtime.workers.pool import Workers
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.pipeline import Pipeline
+from walkfold.tasks.runs.preview import preview
 
 from project import EXPERIMENT, RIDGE, Project, cells_of
 
@@ -62,8 +62,7 @@ def growths(results):
 
 
 def planned(project):
-    pipeline = Pipeline(Workspace.at(project.workspace))
-    return pipeline.preview(load_experiment(project.experiment)).reasons
+    return preview(load_experiment(project.experiment), Workspace.at(project.workspace)).reasons
 
 
 def test_an_edit_computes_the_models_cells_again_and_a_touch_or_a_move_none(

@@ -16,7 +16,7 @@ from operation.checks import (
 from walkfold.engine.errors import WalkfoldError
 from walkfold.experiment.experiment_file import load_experiment
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.pipeline import Pipeline
+from walkfold.tasks.runs.preview import preview as preview_of
 
 from project import EXPERIMENT, RIDGE
 
@@ -46,7 +46,7 @@ def corrected(prices, symbol, bar):
 
 
 def preview(project):
-    return Pipeline(Workspace.at(project.workspace)).preview(load_experiment(project.experiment))
+    return preview_of(load_experiment(project.experiment), Workspace.at(project.workspace))
 
 
 def test_no_new_data_computes_nothing(project, prices):

@@ -8,7 +8,7 @@ from walkfold.ingest.options import ReadOptions
 from walkfold.storage import runs
 from walkfold.storage.datasets import Dataset
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks.data.update import ingest
+from walkfold.tasks.data.update import update
 
 PRICES = ["open", "high", "low", "close"]
 VALUES = [*PRICES, "volume"]
@@ -23,7 +23,7 @@ def load(project, *sources, user="test", **options):
     dataset = dataset_of(project)
     with runs.writing(dataset.workspace):
         now = to_ts(runs.now())
-        return ingest(dataset, user, sources, project.folder, ReadOptions(**options), now)
+        return update(dataset, user, sources, project.folder, ReadOptions(**options), now)
 
 
 def stored(project, version=None):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from walkfold.engine.stats.selection import Choice, Selection, follow_the_leader
+from walkfold.engine.stats.selection import Choice, SelectionRecord, follow_the_leader
 
 
 def test_each_fold_takes_the_leader_so_far(losses_of):
@@ -12,7 +12,7 @@ def test_each_fold_takes_the_leader_so_far(losses_of):
         a=[1, 1, 6, 6, 0, 0],
         b=[2, 2, 2, 2, 1, 1],
     )
-    assert follow_the_leader(losses, "naive", ("drift",)) == Selection(
+    assert follow_the_leader(losses, "naive", ("drift",)) == SelectionRecord(
         skill=1 - 14 / 16,
         skill_vs_drift=1 - 14 / 8,
         choices=(Choice(1, "a", -0.5), Choice(2, "b", 0.75)),
@@ -39,4 +39,4 @@ def test_horizons_weigh_equally_whatever_their_scale(losses_of):
 @pytest.mark.parametrize(("horizon", "fold"), [(1, [0, 0, 0]), (5, [0, 0, 1])])
 def test_without_a_known_past_there_is_no_choice(losses_of, horizon, fold):
     losses = losses_of((horizon,), fold, naive=[1] * 3, drift=[1] * 3, a=[1] * 3)
-    assert follow_the_leader(losses, "naive", ("drift",)) == Selection(None, None, ())
+    assert follow_the_leader(losses, "naive", ("drift",)) == SelectionRecord(None, None, ())

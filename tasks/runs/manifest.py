@@ -10,8 +10,10 @@ from walkfold.engine.splits.schemes import Layout
 from walkfold.engine.validation import parse
 from walkfold.experiment.experiment_file import ExperimentFile, stored_form
 from walkfold.experiment.spec import Experiment
+from walkfold.storage.datasets import Dataset
 from walkfold.storage.runs import Entry, manifest_of, reusable, work_of
 from walkfold.storage.workspace import Workspace
+from walkfold.tasks.data.snapshots import Snapshot
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,20 @@ class Manifest:
         folder = moved if (moved / self.file).exists() else Path(self.folder)
         return ExperimentFile(parse(Experiment, self.spec, self.file), folder, self.file)
 
+    def snapshots(self, workspace: Workspace) -> dict[str, Snapshot]:
+        """The bars as the run saw them."""
+        return {
+            name: Snapshot.of(Dataset(workspace, name), version)
+            for name, version in self.versions.items()
+        }
+
     def layout_for(self, spec: Experiment) -> Layout | None:
         """The folds stay as first laid out, until the user changes what decides them."""
-        if self.layout is None or _what_lays_out(self.spec) != _what_lays_out(stored_form(spec)):
+        now = stored_form(spec)
+        if self.layout is None or _what_lays_out(self.spec) != _what_lays_out(now):
             return None
+        if (sources := {*self.spec["data"]["sources"]}) and not sources & {*now["data"]["sources"]}:
+            return None  # they were laid over other files
         return Layout(self.layout["train"], self.layout["test"], tuple(self.layout["starts"]))
 
 
@@ -82,5 +94,5 @@ def reusable_after(
 def _what_lays_out(spec: dict[str, Any]) -> str:
     data, split = spec["data"], spec.get("split", {})
     keys = ("train", "test", "step", "anchor", "holdout")
-    chosen = [data.get(key) for key in ("dataset", "start", "end", "symbols")]
-    return as_json([*chosen, *map(split.get, keys)])
+    bars = ("dataset", "start", "end", "symbols", "timezone", "date_format", "sheet")
+    return as_json([*map(data.get, bars), *map(split.get, keys)])

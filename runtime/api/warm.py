@@ -3,10 +3,10 @@
 import numpy as np
 
 from walkfold.experiment.spec import Experiment
+from walkfold.flows.steps import backtest_in_memory
 from walkfold.ingest.document import Document
 from walkfold.ingest.options import ReadOptions
 from walkfold.ingest.read import read
-from walkfold.tasks.in_memory import backtest_bars
 
 
 def warm_up() -> None:
@@ -15,4 +15,4 @@ def warm_up() -> None:
     bars = read([Document("warm", "warm", text.encode())], ReadOptions()).bars
     values = {"name": "warm", "data": {"sources": []}, "split": {"train": 80, "test": 20}}
     model = {"estimator": "lasso", "params": {"alpha": 1e-4}}
-    backtest_bars(Experiment.model_validate(values | {"models": [model]}), bars)
+    backtest_in_memory(Experiment.model_validate(values | {"models": [model]}), bars)
