@@ -68,10 +68,10 @@ def _detail_views() -> list[str]:
     return [name for name in public if any(_STORED.get(n) in schema.DETAIL for n in _needs(name))]
 
 
-def _with_experiment(name: str) -> str:
-    return (
-        f"SELECT run_id, experiment, {name}.* EXCLUDE (run_id) FROM _run JOIN {name} USING (run_id)"
-    )
+def _with_experiment(name: str, runs: str = "_run") -> str:
+    # For an inner join, DuckDB 1.1 would build its hash table from the larger side.
+    joined = f"{runs} RIGHT JOIN {name} USING (run_id)"
+    return f"SELECT run_id, experiment, {name}.* EXCLUDE (run_id) FROM {joined}"
 
 
 @cache
@@ -88,8 +88,8 @@ def workspace_views(root: Path) -> dict[str, str]:
 def _of_latest_runs(root: Path, name: str) -> str:
     """A view over the files of the latest runs alone: a WITH redefines all that it reads.
 
-    DuckDB lists `latest` once and before any table, so every table has the runs that it names,
-    whatever commits meanwhile. It then opens no file of another run.
+    DuckDB lists `latest` once, and first as it is named first. So every table has the runs that it
+    names, whatever commits meanwhile. The semi join then keeps other runs' files from being opened.
     """
     tables = f"{_literal(root)}/runs/*/{marks.PATTERN}"
     parts = [
@@ -102,7 +102,8 @@ def _of_latest_runs(root: Path, name: str) -> str:
             parts.append(f"{need} AS (FROM ({files}) SEMI JOIN latest USING (run_id))")
         elif need in views():
             parts.append(f"{need} AS ({views()[need]})")
-    query = f"WITH {', '.join(parts)} FROM latest JOIN ({_with_experiment(name)}) USING (run_id)"
+    rows = _with_experiment(name, "(FROM latest JOIN _run USING (run_id))")
+    query = f"WITH {', '.join(parts)} {rows}"
     # As text, since DuckDB 1.1 loses MATERIALIZED from a view that a later version has stored.
     return f"FROM query({quoted(query)})"
 
@@ -216,7 +217,7 @@ class Catalog:
                 self.define(() if stored else _words(query))
                 view = f"VIEW {name}" if self._lasting else f"TEMP VIEW {name}"
                 # Else each view lists again the files of all those that it builds on.
-                option = " WITH (defer_binding)" * self._deferring
+                option = " WITH (defer_binding)" if self._deferring else ""
                 self.connection.execute(f"CREATE OR REPLACE {view}{option} AS {query}")
         return self
 
