@@ -122,7 +122,7 @@ def test_results_equal_a_direct_run_and_data_travels_once_though_a_worker_dies(
     [flow_run] = site.sql("FROM runs").prefect_flow_run_id
     site.until(
         lambda: (
-            [t["state_type"] for t in standing.under(flow_run, "task_runs")] == ["COMPLETED"] * 34
+            [t["state_type"] for t in standing.under(flow_run, "task_runs")] == ["COMPLETED"] * 45
         )
     )
     assert "fold 4 · Mine(alpha=2)" in [t["name"] for t in standing.under(flow_run, "task_runs")]

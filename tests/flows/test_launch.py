@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 CANDIDATES = ["naive", "drift", "ridge(alpha=1)", "ridge(alpha=1000)", "Moody"]
+HOLDOUT = "[split]\nholdout = 0.1"
 
 
 def test_a_failed_fold_is_recorded_as_failed_and_a_retry_repairs_it(site):
@@ -17,8 +18,9 @@ def test_a_failed_fold_is_recorded_as_failed_and_a_retry_repairs_it(site):
     site.write("fail", "")
     assert site.cli("run", "experiment.toml", code=1).stderr == ""
     tasks = dict(site.recorded("SELECT name, state_type FROM task_run"))
-    names = {f"fold {fold} · {candidate}" for fold in range(5) for candidate in CANDIDATES}
-    assert set(tasks) == names | {"ingest", "targets", "plan", "aggregate"}
+    steps = ["prepare", *CANDIDATES, "store"]
+    names = {f"fold {fold} · {step}" for fold in range(5) for step in steps}
+    assert set(tasks) == names | {"ingest", "targets", "plan", "rank", "aggregate"}
     assert {n: s for n, s in tasks.items() if s != "COMPLETED"} == {"fold 2 · Moody": "FAILED"}
     [(message,)] = site.recorded("SELECT message FROM task_run_state WHERE type = 'FAILED'")
     assert message == "2 of 2 symbols failed. S0: ValueError: the moon is wrong"
@@ -40,6 +42,42 @@ def test_a_failed_fold_is_recorded_as_failed_and_a_retry_repairs_it(site):
     assert list(runs.prefect_flow_run_id) == [flow[0] for flow in flows]
     assert runs.cells_computed[1] == 2
     site.assert_same_as_direct()
+
+
+def test_each_task_run_depends_on_the_steps_before_it_even_on_one_that_failed(site, standing):
+    site.describe(moody=True)
+    site.write("fail", "")
+    site.write("experiment.toml", site.experiment.read_text().replace("[split]", HOLDOUT))
+    site.cli("forecast", "experiment.toml", code=1, env=os.environ | standing.environment)
+    [run] = site.sql("FROM runs").prefect_flow_run_id
+    candidates = site.sql("SELECT DISTINCT fold, candidate FROM cells").groupby("fold").candidate
+
+    expected = {"ingest": set(), "targets": {"ingest"}, "plan": {"targets"}, "rank": {"plan"}}
+    expected |= {"plan holdout": {"rank"}, "forecast": {"rank"}}
+    expected |= {"aggregate": {"rank", "holdout · store", "forecast"}}
+    for number, ids in candidates:
+        fold, plan = ("holdout", "plan holdout") if number < 0 else (f"fold {number}", "plan")
+        evaluations = {f"{fold} · {candidate}" for candidate in ids}
+        expected[f"{fold} · prepare"] = {plan}
+        expected |= {name: {f"{fold} · prepare"} for name in evaluations}
+        expected[f"{fold} · store"] = {f"{fold} · prepare", *evaluations}
+        if number >= 0:
+            expected["rank"].add(f"{fold} · store")
+
+    def ended():
+        return [task for task in standing.under(run, "task_runs") if task["end_time"]]
+
+    site.until(lambda: len(ended()) >= len(expected))
+    tasks = ended()
+    assert [task["name"] for task in tasks if task["state_type"] == "FAILED"] == ["fold 2 · Moody"]
+    names = {task["id"]: task["name"] for task in tasks}
+    upstream = {
+        task["name"]: {
+            names[each["id"]] for given in task["task_inputs"].values() for each in given
+        }
+        for task in tasks
+    }
+    assert upstream == expected
 
 
 def test_the_temporary_server_wants_a_password_and_ctrl_c_leaves_no_process(site, runs_module):
@@ -84,7 +122,7 @@ def test_python_can_run_twice_on_two_temporary_servers(site):
     """
     done = python(site, script)
     assert (done.stdout.split(), done.stderr) == (["complete"] * 2, "")
-    assert site.recorded("SELECT state_type, count(*) FROM task_run") == [("COMPLETED", 24)]
+    assert site.recorded("SELECT state_type, count(*) FROM task_run") == [("COMPLETED", 35)]
 
 
 def test_run_flow_is_a_subflow_of_the_users_own_flow(site, standing):
@@ -101,7 +139,7 @@ def test_run_flow_is_a_subflow_of_the_users_own_flow(site, standing):
     assert python(site, script, standing.environment).stdout.strip() == "complete"
     [run] = site.sql("FROM runs").prefect_flow_run_id
     assert standing.call("GET", f"flow_runs/{run}")["parent_task_run_id"]
-    site.until(lambda: len(standing.under(run, "task_runs")) == 24)
+    site.until(lambda: len(standing.under(run, "task_runs")) == 35)
 
 
 def test_bad_input_inside_the_flow_exits_2_without_a_traceback(site, standing):
