@@ -48,6 +48,34 @@ def build_problem(
     now: int,
     workers: Workers,
 ) -> Problem:
+    inputs, quoted = build_inputs(spec, candidate_set, datasets, now, workers)
+    panel = inputs.panel
+    designs, usable, lost = assemble(candidate_set.features, inputs, quoted)
+    usable &= np.isfinite(panel.series) if panel.target.is_level else panel.series > 0
+    non_positive = find_non_positive(panel, quoted, usable)
+    trainable = usable & np.isfinite(panel.targets).all(axis=0)
+    # At horizon 0 a bar with none before it can train, but has no naive forecast to be tested by.
+    usable &= np.isfinite(panel.base)
+    if not trainable.any() or not usable.any():
+        window = max((f.window for design in designs for f in design.features), default=1)
+        cause = explain(non_positive, END) or (
+            f"the longest symbol has {np.diff(panel.bars.stretches).max():,} bars, the longest "
+            f"feature spans {window:,}, and the longest horizon is {panel.horizons[-1]:,}. "
+            "Shorten those, or add history."
+        )
+        raise WalkfoldError(f"No bar has every feature and every target: {cause}")
+    rows = np.flatnonzero(usable), np.flatnonzero(trainable)
+    return Problem(panel, designs, *rows, spec.split.origin == "fixed", lost, non_positive)
+
+
+def build_inputs(
+    spec: Experiment,
+    candidate_set: CandidateSet,
+    datasets: Mapping[str, Bars],
+    now: int,
+    workers: Workers,
+) -> tuple[Inputs, Bars]:
+    """What features are made from, and the chosen bars as they are quoted."""
     adjust = spec.data.adjust
     whole = {name: bars.where(~bars.unfinished(now)) for name, bars in datasets.items()}
     quoted = select(whole[spec.dataset], spec.data.symbols, spec.data.start, spec.data.end)
@@ -77,22 +105,7 @@ def build_problem(
             recipes=[recipe],
             seed=spec.run.seed,
         )
-    designs, usable, lost = assemble(candidate_set.features, inputs, quoted)
-    usable &= np.isfinite(panel.series) if panel.target.is_level else panel.series > 0
-    non_positive = find_non_positive(panel, quoted, usable)
-    trainable = usable & np.isfinite(panel.targets).all(axis=0)
-    # At horizon 0 a bar with none before it can train, but has no naive forecast to be tested by.
-    usable &= np.isfinite(panel.base)
-    if not trainable.any() or not usable.any():
-        window = max((f.window for design in designs for f in design.features), default=1)
-        cause = explain(non_positive, END) or (
-            f"the longest symbol has {np.diff(panel.bars.stretches).max():,} bars, the longest "
-            f"feature spans {window:,}, and the longest horizon is {panel.horizons[-1]:,}. "
-            "Shorten those, or add history."
-        )
-        raise WalkfoldError(f"No bar has every feature and every target: {cause}")
-    rows = np.flatnonzero(usable), np.flatnonzero(trainable)
-    return Problem(panel, designs, *rows, spec.split.origin == "fixed", lost, non_positive)
+    return inputs, quoted
 
 
 def _ranked_until(split: Split, bars: Bars) -> int:

@@ -28,11 +28,7 @@ def assemble(
         columns = columns_of(spec, inputs)
         _refuse_the_answer(columns, inputs)
         _refuse_the_future(columns, inputs, inputs.custom.get(spec.custom or "", {}))
-        timed = any(column.feature.timed for column in columns)
-        lists = tuple(
-            tuple(c.formula if isinstance(c.formula, Formula) else c.formula(h) for c in columns)
-            for h in (panel.horizons if timed else panel.horizons[:1])
-        )
+        lists = formulas_of(columns, panel.horizons)
         for column, formula in zip(columns, lists[0], strict=True):
             if not (known := availability.of(formula)).any():
                 raise _never_known(column, panel, quoted)
@@ -42,6 +38,17 @@ def assemble(
         pacf = (inputs.values(pacf_column(spec, inputs)), spec.pacf.threshold) if spec.pacf else ()
         designs.append(Design(tuple(column.feature for column in columns), lists, *pacf))
     return tuple(designs), usable, lost
+
+
+def formulas_of(
+    columns: Sequence[Column], horizons: Sequence[int]
+) -> tuple[tuple[Formula, ...], ...]:
+    """As a `Design` holds them."""
+    timed = any(column.feature.timed for column in columns)
+    return tuple(
+        tuple(c.formula if isinstance(c.formula, Formula) else c.formula(h) for c in columns)
+        for h in (horizons if timed else horizons[:1])
+    )
 
 
 class _Availability:

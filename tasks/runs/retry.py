@@ -42,7 +42,7 @@ class Parent:
         if changed := [name for name, key in candidate_set.keys.items() if keys.get(name) != key]:
             raise WalkfoldError(
                 f"The code, files or libraries of {changed[0]} have changed since run "
-                f"{self.entry.run_id}, so a retry would mix two models. Use `walkfold run "
+                f"{self.entry.run_id}, so it is not the model that was tested. Use `walkfold run "
                 f"{self.manifest.file}`, which reuses every cell that is still valid."
             )
 
