@@ -147,7 +147,7 @@ def parse_clock(text: str) -> tuple[int, int]:
     ):
         return UNKNOWN, UNKNOWN
     if found["half"]:
-        hour = hour % 12 + 12 * (found["half"] in "pP")
+        hour = hour % 12 + (12 if found["half"] in "pP" else 0)
     clock = (hour * 3600 + minute * 60 + second) * SECOND
     clock += int((found["fraction"] or "").ljust(6, "0")[:6])
     if found["sign"]:

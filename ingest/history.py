@@ -10,7 +10,7 @@ from walkfold.engine.arrays import Bools, Floats, Ints, Objects, offsets_of
 from walkfold.engine.bars import Bars
 from walkfold.engine.changes import differs
 from walkfold.engine.contents import SOURCE, Restatement, Source
-from walkfold.ingest.stacking import fields_first
+from walkfold.engine.stacking import fields_first
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from walkfold.engine.bars import Bars, Finding
 from walkfold.engine.changes import rows_by_symbol
 from walkfold.engine.contents import SOURCE, Contents, Restatement, Source
 from walkfold.engine.errors import WalkfoldError
+from walkfold.engine.stacking import stack
 from walkfold.ingest import merge_findings
 from walkfold.ingest.history import Headers, History, headers_of, joined, panel_of
 from walkfold.ingest.reading import Reading
 from walkfold.ingest.revision import Delivered, Revision
 from walkfold.ingest.sizes import Size
-from walkfold.ingest.stacking import stack
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,17 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from walkfold.engine.arrays import Bools, Floats
-from walkfold.ingest.arrow import (
-    Column,
-    chunks_of,
-    from_numpy,
-    is_number,
-    is_text,
-    matches,
-    to_mask,
-    to_numpy,
-    view_of,
-)
+from walkfold.ingest.arrow import Column, chunks_of, is_number, is_text, matches
 from walkfold.ingest.table import Table
 
 # These patterns are read by both Python's `re` and Arrow's RE2.
@@ -67,7 +57,7 @@ def sample_of(column: Column, size: int = 12) -> list[str]:
     for part in (column.slice(0, size), column):
         texts = part.drop_null().cast(pa.string())
         if part is column:
-            texts = texts.filter(from_numpy(~matches(texts, MISSING))).slice(0, size)
+            texts = texts.filter(~matches(texts, MISSING)).slice(0, size)
         if found := [text.strip() for text in texts.to_pylist() if not is_missing(text)]:
             return found
     return []
@@ -141,12 +131,12 @@ def parse_numbers(column: Column, decimal: str) -> tuple[Floats, Bools]:
 def _parse_chunk(chunk: Column, decimal: str) -> tuple[Floats, Bools | None]:
     if is_number(chunk) or decimal == ".":
         try:
-            return view_of(chunk.cast(pa.float64(), safe=False), np.float64, np.nan), None
+            return np.asarray(chunk.cast(pa.float64(), safe=False)), None
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pass
     chunk = chunk.cast(pa.string())
     valid = matches(chunk, _NUMBER[decimal])
-    texts = chunk.filter(from_numpy(valid))
+    texts = chunk.filter(valid)
     negative = matches(texts, r".*\(.*|[^0-9]*[-−].*|.*-\s*")
     texts = pc.replace_substring_regex(texts, _CURRENCY, "")
     # An exponent, unlike a multiplication, keeps 32.88M exact.
@@ -154,7 +144,7 @@ def _parse_chunk(chunk: Column, decimal: str) -> tuple[Floats, Bools | None]:
         texts = pc.replace_substring_regex(texts, suffix, f"e{power}")
     texts = pc.replace_substring_regex(texts, f"[^0-9eE{decimal}-]", "")
     texts = pc.replace_substring(pc.utf8_trim(texts, "-"), decimal, ".")
-    sizes = to_numpy(texts.cast(pa.float64()), np.float64)
+    sizes = np.asarray(texts.cast(pa.float64()))
     values = np.full(len(chunk), np.nan)
     values[valid] = np.where(negative, -sizes, sizes)
-    return values, ~(valid | to_mask(chunk.is_null()) | matches(chunk, MISSING))
+    return values, ~(valid | np.asarray(chunk.is_null()) | matches(chunk, MISSING))

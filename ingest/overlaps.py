@@ -8,8 +8,8 @@ import numpy as np
 
 from walkfold.engine.bars import Bars, Finding, as_text
 from walkfold.engine.errors import WalkfoldError
+from walkfold.engine.stacking import rows_of, stack
 from walkfold.ingest.merge import check_sizes, upsert
-from walkfold.ingest.stacking import rows_of, stack
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ def _layers(parts: Sequence[Part]) -> list[list[Part]]:
         for symbol, first, last in spans:
             if symbol in seen:
                 top, start, end = seen[symbol]
-                layer = max(layer, top + (first <= end and start <= last))
+                overlaps = first <= end and start <= last
+                layer = max(layer, top + 1 if overlaps else top)
         for symbol, first, last in spans:
             _, start, end = seen.get(symbol, (0, first, last))
             seen[symbol] = layer, min(start, first), max(end, last)

@@ -1,7 +1,6 @@
 """Documents, to one panel of bars: open → find the table → name the columns → parse → check."""
 
 import os
-import unicodedata
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -9,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from walkfold.engine.bars import UTC_OFFSET, Bars, Finding
+from walkfold.engine.bars import UTC_OFFSET, Finding
+from walkfold.engine.contents import NO_BARS
 from walkfold.engine.errors import WalkfoldError
 from walkfold.ingest.document import Document
 from walkfold.ingest.formats.containers import tables_of
@@ -46,8 +46,7 @@ def read(
         check_timezone(options.timezone)
     undelivered = {each.stem: each.failure for each in documents if each.failure}
     if not (documents := [each for each in documents if not each.failure]):
-        nothing = Bars((), np.zeros(1, np.int64), np.empty(0, np.int64), {})
-        return Reading(nothing, [], undelivered=undelivered)
+        return Reading(NO_BARS, [], undelivered=undelivered)
 
     outcomes = _read_all(documents, options)
     orders = {o.result.date_order for o in outcomes if isinstance(o.result, Reading)} - {None}
@@ -65,11 +64,7 @@ def read(
         raise WalkfoldError(str(empty[0].result))
     _check_pages(readings)
     whole = _joined(readings, options)
-    findings = [
-        *whole.findings,
-        *_empty_files([outcome.document.name for outcome in empty]),
-        *_similar_symbols(whole.bars.symbols),
-    ]
+    findings = whole.findings + _empty_files([outcome.document.name for outcome in empty])
     return replace(whole, findings=findings, date_order=shown, undelivered=undelivered)
 
 
@@ -140,17 +135,5 @@ def _empty_files(names: list[str]) -> list[Finding]:
     if not names:
         return []
     count = f"{len(names):,} files hold" if len(names) > 1 else "1 file holds"
-    listed = ", ".join(names[:10]) + ", …" * (len(names) > 10)
+    listed = ", ".join(names[:10]) + (", …" if len(names) > 10 else "")
     return [Finding(None, None, "empty_file", f"{count} no rows: {listed}")]
-
-
-def _similar_symbols(symbols: Sequence[str]) -> list[Finding]:
-    """They stay apart, as BCPC and BCpC are two securities, but one may be a slip."""
-    firsts: dict[str, str] = {}
-    findings = []
-    for symbol in symbols:
-        plain = unicodedata.normalize("NFKC", symbol).casefold().rstrip(".")
-        if (first := firsts.setdefault(plain, symbol)) != symbol:
-            detail = f"{symbol!r} and {first!r} are read as two symbols"
-            findings.append(Finding(symbol, None, "similar_symbol", detail))
-    return findings

@@ -57,7 +57,9 @@ def caught_up(stored: History, new: History, recorded: Sequence[Restatement]) ->
         return sum(float(np.median(step[step >= 0])) for step in steps if (step >= 0).any())
 
     best, least = new, distance(new)
-    for start in reversed(range(len(recorded) * (least > NOISE))):
+    if least <= NOISE:
+        return new
+    for start in reversed(range(len(recorded))):
         trial = new
         for each in recorded[start:]:
             trial = trial.restated(each)

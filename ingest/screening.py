@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from walkfold.engine.arrays import Floats, Ints
 from walkfold.engine.bars import DAY, PRICES, Bars, Finding, as_text
+from walkfold.engine.stacking import rows_of
 from walkfold.ingest.reading import Reading, Unterminated
-from walkfold.ingest.stacking import rows_of
 
 # So many bars in a row beyond today are a simulation, and no slip.
 _SIMULATED_BARS = 20

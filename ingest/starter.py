@@ -64,7 +64,7 @@ def starter(name: str, sources: Sequence[str], options: ReadOptions, bars: Bars)
     reading = "".join(
         f"{key} = {_toml(value)}\n" for key, value in options.model_dump(exclude_none=True).items()
     )
-    symbols = f"{len(bars.symbols):,} symbol{'s' * (len(bars.symbols) > 1)}"
+    symbols = f"{len(bars.symbols):,} symbol{'s' if len(bars.symbols) > 1 else ''}"
     return f"""\
 # Written for {len(bars):,} {Size.of(bars)} bars of {symbols}, \
 {as_text(bars.ts.min())} to {as_text(bars.ts.max())}.

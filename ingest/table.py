@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from walkfold.engine.arrays import Bools, Ints
 from walkfold.engine.errors import WalkfoldError
-from walkfold.ingest.arrow import Column, from_numpy
+from walkfold.ingest.arrow import Column
 
 
 class NoRowsError(WalkfoldError):
@@ -53,7 +53,7 @@ class Table:
     def where(self, keep: Bools) -> "Table":
         if keep.all():
             return self
-        mask = from_numpy(keep)
+        mask = pa.array(keep)
         columns = [column.filter(mask) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[keep])
 

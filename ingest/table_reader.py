@@ -9,8 +9,10 @@ import numpy as np
 
 from walkfold.engine.arrays import Bools, Floats, Ints, Objects, offsets_of
 from walkfold.engine.bars import FIELDS, UTC_OFFSET, Bars, Finding, as_text
+from walkfold.engine.changes import differs
 from walkfold.engine.errors import WalkfoldError
-from walkfold.ingest.arrow import distinct, is_text, matches, to_mask
+from walkfold.engine.stacking import sort_order, stack
+from walkfold.ingest.arrow import distinct, is_text, matches
 from walkfold.ingest.dates import UNKNOWN
 from walkfold.ingest.document import Document
 from walkfold.ingest.headerless import check_assumed_order
@@ -27,7 +29,6 @@ from walkfold.ingest.partitions import with_partition_labels
 from walkfold.ingest.reading import Reading, Unterminated
 from walkfold.ingest.roles import Roles, Series, name_columns
 from walkfold.ingest.sizes import first_daily_stretch, is_daily
-from walkfold.ingest.stacking import differs, sort_order, stack
 from walkfold.ingest.table import NoRowsError, Table, shorten
 from walkfold.ingest.times import Times, hours_ahead, parse_times, settle_times
 
@@ -117,7 +118,9 @@ def _account_for_untimed(table: Table, roles: Roles, timed: Bools, log: _Log) ->
         return
     filled = np.zeros(len(table), dtype=np.int64)
     for column in table.columns:
-        filled += matches(column, r"(?s).*\S.*") if is_text(column) else to_mask(column.is_valid())
+        filled += (
+            matches(column, r"(?s).*\S.*") if is_text(column) else np.asarray(column.is_valid())
+        )
     first, last = np.argmax(timed), len(table) - np.argmax(timed[::-1])
     for row in np.flatnonzero(~timed & (filled > 0)).tolist():
         text = table.cell(row, roles.time)
@@ -336,7 +339,7 @@ def _without_repeats(
         a, b = sorted((earlier[~conflicts][0], later[~conflicts][0]))
         detail = (
             f"{table.place(table.lines[b])}: repeats {table.unit} {table.lines[a]}; "
-            f"{exact:,} exact duplicate{'s' * (exact > 1)} collapsed"
+            f"{exact:,} exact duplicate{'s' if exact > 1 else ''} collapsed"
         )
         log.findings.append(Finding(symbols[owner[b]], int(ts[b]), "duplicate", detail))
     return np.delete(rows, repeats if newest_first else repeats - 1)

@@ -12,15 +12,7 @@ from walkfold.engine.arrays import Bools, Floats, Ints
 from walkfold.engine.bars import DAY, SECOND
 from walkfold.engine.errors import WalkfoldError, suggest
 from walkfold.ingest import dates
-from walkfold.ingest.arrow import (
-    Column,
-    distinct,
-    from_numpy,
-    is_number,
-    is_text,
-    matches,
-    to_numpy,
-)
+from walkfold.ingest.arrow import Column, distinct, is_number, is_text, matches
 from walkfold.ingest.dates import UNKNOWN
 from walkfold.ingest.numbers import sample_of
 from walkfold.ingest.table import Table
@@ -82,7 +74,9 @@ def parse_times(
 
 
 def _micros(column: Column, zone: str | None = None) -> Ints:
-    return to_numpy(column.cast(pa.timestamp("us", zone), safe=False), np.int64, UNKNOWN)
+    counts = column.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64())
+    micros: Ints = np.require(counts.fill_null(UNKNOWN), requirements=["WRITEABLE"])
+    return micros
 
 
 def _typed(column: Column) -> Times:
@@ -113,7 +107,7 @@ def _iso(column: Column) -> Times | None:
 def _counted(column: Column) -> Times | None:
     """Reads epochs, spreadsheets' day numbers and digits such as 202401021530."""
     if is_number(column):
-        values = to_numpy(column.cast(pa.float64(), safe=False), np.float64, np.nan)
+        values = np.asarray(column.cast(pa.float64(), safe=False))
     else:
         column = column.cast(pa.string())
         if not any(text.lstrip("-")[:1].isdigit() for text in sample_of(column)):
@@ -121,9 +115,9 @@ def _counted(column: Column) -> Times | None:
         bare = matches(column, _BARE_NUMBER)
         if 2 * bare.sum() < len(column) - column.null_count:
             return None
-        texts = pc.utf8_trim_whitespace(column.filter(from_numpy(bare)))
+        texts = pc.utf8_trim_whitespace(column.filter(bare))
         values = np.full(len(column), np.nan)
-        values[bare] = to_numpy(texts.cast(pa.float64()), np.float64)
+        values[bare] = np.asarray(texts.cast(pa.float64()))
     known = np.isfinite(values)
     counts = values[known]
     if not len(counts):
@@ -245,7 +239,7 @@ def settle_times(table: Table, index: int, times: Times, daily: bool, zone: str 
             _check_dates(table, index, written)
         return written // DAY * DAY
     if zone and not zoned.all():
-        walls = from_numpy(written).cast(pa.timestamp("us"))
+        walls = pa.array(written, pa.timestamp("us"))
         early, late = (
             _micros(pc.assume_timezone(walls, zone, ambiguous=side, nonexistent=side), zone)
             for side in ("earliest", "latest")
@@ -274,7 +268,7 @@ def hours_ahead(times: Times, ts: Ints, zone: str | None) -> Floats | None:
 
 
 def _on_the_clock(instants: Ints, zone: str) -> Ints:
-    return _micros(pc.local_timestamp(from_numpy(instants).cast(pa.timestamp("us", zone))))
+    return _micros(pc.local_timestamp(pa.array(instants, pa.timestamp("us", zone))))
 
 
 def _check_dates(table: Table, index: int, utc: Ints) -> None:

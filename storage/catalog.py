@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
@@ -170,7 +170,6 @@ class Catalog:
         self.connection = connection or _new_connection()
         self._defined: set[str] = set()
         self._lasting = connection is not None
-        self._deferring = False
 
     @classmethod
     def of(cls, workspace: Workspace, connection: DuckDBPyConnection | None = None) -> Self:
@@ -189,16 +188,13 @@ class Catalog:
     def execute(self, query: str, values: Mapping[str, Any] | None = None) -> DuckDBPyConnection:
         if _ASKS_FOR_ALL.search(query.lower()):
             self.define_all()
-        self._deferring = True
         return self.define(_words(query)).connection.execute(query, values)
 
     def define_all(self) -> Self:
         """With their columns known, as a query about the tables themselves needs."""
-        sources, self.sources, self._deferring = self.sources, self._stand_ins, False
-        self.define(views())
-        self.sources, self._deferring = sources, True
-        self._defined -= (stored := self._defined - views().keys())
-        return self.define(stored)
+        self.create(self._queries, self._stand_ins, bind=True)
+        self._defined -= _STORED.keys()
+        return self.define(_STORED)
 
     def rows(self, query: str, **values: Any) -> list[dict[str, Any]]:
         result = self.execute(query, values)
@@ -208,18 +204,24 @@ class Catalog:
     def arrow(self, query: str) -> pa.Table:
         return self.define(_words(query)).connection.sql(query).to_arrow_table()
 
-    def define(self, names: Collection[str]) -> Self:
-        for name in names:
-            stored = name in _STORED
-            if name not in self._defined and (stored or name in self._queries):
-                self._defined.add(name)
-                query = self.sources(self.connection, name[1:]) if stored else self._queries[name]
-                self.define(() if stored else _words(query))
-                view = f"VIEW {name}" if self._lasting else f"TEMP VIEW {name}"
-                # Else each view lists again the files of all those that it builds on.
-                option = " WITH (defer_binding)" if self._deferring else ""
-                self.connection.execute(f"CREATE OR REPLACE {view}{option} AS {query}")
+    def define(self, names: Iterable[str]) -> Self:
+        self.create(names, self.sources, bind=False)
         return self
+
+    def create(self, names: Iterable[str], sources: Sources, bind: bool) -> None:
+        """Each after those that it reads. To `bind` finds its columns, and so lists its files."""
+        view = "VIEW" if self._lasting else "TEMP VIEW"
+        option = "" if bind else "WITH (defer_binding)"
+        for name in names:
+            if name in self._defined or not (name in _STORED or name in self._queries):
+                continue
+            self._defined.add(name)
+            if name in _STORED:
+                query = sources(self.connection, _STORED[name])
+            else:
+                query = self._queries[name]
+                self.create(_words(query), sources, bind)
+            self.connection.execute(f"CREATE OR REPLACE {view} {name} {option} AS {query}")
 
     def __enter__(self) -> Self:
         return self
@@ -277,5 +279,6 @@ def link_catalog(workspace: Workspace) -> None:
 def _define_all(workspace: Workspace, path: Path) -> None:
     with Catalog.of(workspace, duckdb.connect(path, config=SETTINGS)) as catalog:
         catalog.connection.begin()
-        catalog.define(views()).connection.commit()
+        catalog.create(views(), catalog.sources, bind=True)
+        catalog.connection.commit()
         catalog.connection.execute("CHECKPOINT")  # on closing, a full disk would go unnoticed

@@ -16,7 +16,6 @@ import pyarrow.parquet as pq
 
 from walkfold.engine.arrays import Ints, offsets_of
 from walkfold.storage import checksums
-from walkfold.storage.columns import numbers
 
 # Number columns of few values.
 _REPEATING = ("fold", "version", "attempts", "layer", "source_id", "stored_at")
@@ -104,7 +103,7 @@ def read_parquet(
 def take(table: pa.Table, rows: Ints) -> pa.Table:
     if (np.diff(rows) == 1).all():
         return table.slice(int(rows[0]), len(rows))
-    return table.take(numbers(rows, pa.int64()))
+    return table.take(rows)
 
 
 def link(source: Path, target: Path) -> None:

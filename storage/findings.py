@@ -22,7 +22,7 @@ def load_findings(dataset: Dataset) -> dict[Finding, int]:
                 "Restore it from a backup, or delete it: no bar depends on it."
             )
         table = read_parquet(path, ["symbol", "ts", "kind", "detail", "version"])
-        table = table.set_column(1, "ts", columns.whole(table["ts"]).view(pa.int64()))
+        table = table.set_column(1, "ts", table["ts"].cast(pa.int64()))
         rows = zip(*table.to_pydict().values(), strict=True)
         findings |= {Finding(*row[:4]): row[4] for row in rows if row[2]}
     return {finding: version for finding, version in findings.items() if version is not None}

@@ -1,7 +1,7 @@
 """The life of a run on disk: staged, then committed by one rename, and in the end pruned."""
 
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -267,20 +267,22 @@ def _end(workspace: Workspace, row: Mapping[str, Any], status: str, error: str |
 
 def prune(workspace: Workspace, keep: int, experiment: str | None = None) -> tuple[int, int]:
     """Drops the details of all but the newest `keep` finished runs. Gives runs and bytes freed."""
-    newer: dict[str, int] = {}
+    newer = Counter[str]()
     runs = freed = 0
     for entry in reversed(entries(workspace)):
         if experiment not in (None, entry.experiment):
             continue
-        if newer.get(entry.experiment, 0) >= keep:
+        if newer[entry.experiment] >= keep:
             # Cells first: no plan will then look for the predictions that are about to go.
             files = sorted(
                 f for d in work_of(workspace, entry.run_id) for f in d.glob("*/*.parquet")
             )
-            runs += bool(files)
+            runs += 1 if files else 0
             for file in files:
-                freed += (stat := file.stat()).st_size * (stat.st_nlink == 1)
+                if (stat := file.stat()).st_nlink == 1:
+                    freed += stat.st_size
                 file.unlink()
             shutil.rmtree(workspace.staged(entry.run_id), ignore_errors=True)
-        newer[entry.experiment] = newer.get(entry.experiment, 0) + entry.finished
+        if entry.finished:
+            newer[entry.experiment] += 1
     return runs, freed

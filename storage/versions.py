@@ -11,15 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from walkfold.engine.arrays import Bools, Floats, Ints, Objects, offsets_of
+from walkfold.engine.arrays import Bools, Floats, offsets_of
 from walkfold.engine.bars import FIELDS, Bars
 from walkfold.engine.changes import Changes, differs
 from walkfold.engine.contents import NO_BARS, SOURCE, Contents, Restatement, Source, restated
+from walkfold.engine.stacking import stack
 from walkfold.storage import columns
 from walkfold.storage.data_schema import VERSIONS
 from walkfold.storage.files import write_parquet
 
-_DELETED = "\0deleted"
 _GROUP_ROWS = 1 << 20
 
 
@@ -129,8 +129,8 @@ class _Change:
                 "source_id": ids,
                 "layer": zeros + self.layer,
                 "version": zeros + version.number,
-                "replaces": columns.numbers(
-                    zeros + version.number, pa.int32(), np.broadcast_to(self.replaces, n)
+                "replaces": pa.array(
+                    zeros + version.number, mask=~np.broadcast_to(self.replaces, n)
                 ),
                 "extra": _map(list(extra), columns.column(values, pa.float64()), n),
                 "labels": _map(list(bars.labels), columns.texts(labels.tolist()), n),
@@ -175,10 +175,8 @@ def _map(keys: list[str], values: pa.Array, n: int) -> pa.Array:
     kind = pa.map_(pa.string(), values.type)
     if not keys:
         return pa.nulls(n, kind)
-    names = columns.texts(keys).take(columns.numbers(np.tile(range(len(keys)), n), pa.int32()))
-    return pa.MapArray.from_arrays(
-        columns.numbers(np.arange(n + 1) * len(keys), pa.int32()), names, values
-    )
+    names = columns.texts(keys).take(np.tile(np.arange(len(keys), dtype=np.int32), n))
+    return pa.MapArray.from_arrays(np.arange(n + 1) * len(keys), names, values)
 
 
 def _header(path: Path) -> dict[str, Any]:
@@ -201,8 +199,7 @@ def _read_sections(path: Path, header: dict[str, Any]) -> Iterator[tuple[int, Ba
         if change == "bar":
             yield layer, bars_of_table(rows, symbols, offsets, numbers, labels)
         else:
-            gone = bars_of_table(rows, symbols, offsets, [], [])
-            yield layer, replace(gone, numbers={_DELETED: np.ones(len(gone))})
+            yield layer, bars_of_table(rows, symbols, offsets, [], [])
 
 
 def bars_of_table(
@@ -211,27 +208,18 @@ def bars_of_table(
     def unmapped(column: str, names: list[str]) -> dict[str, Any]:
         if not names:
             return {}
-        entries = columns.whole(table[column])
-        items = entries.items[entries.offsets[0].as_py() : entries.offsets[-1].as_py()]
-        values = (
-            columns.to_numpy(items) if column == "extra" else np.array(items.to_pylist(), object)
-        )
+        entries = table[column].combine_chunks()
+        values = np.asarray(entries.items[entries.offsets[0].as_py() : entries.offsets[-1].as_py()])
         return dict(zip(names, values.reshape(len(table), -1).T, strict=True))
 
-    extra = unmapped("extra", [name for name in numbers if name not in (*FIELDS, SOURCE)])
+    stored = unmapped("extra", [name for name in numbers if name not in (*FIELDS, SOURCE)])
+    for name in {*numbers} - stored.keys():
+        stored[name] = table["source_id" if name == SOURCE else name]
     return Bars(
         tuple(symbols),
         np.array(offsets, dtype=np.int64),
         columns.to_numpy(table["ts"]).copy(),
-        {
-            name: np.array(
-                extra[name]
-                if name in extra
-                else columns.to_numpy(table["source_id" if name == SOURCE else name]),
-                dtype=np.float64,
-            )
-            for name in numbers
-        },
+        {name: np.array(stored[name], dtype=np.float64) for name in numbers},
         unmapped("labels", labels),
     )
 
@@ -239,34 +227,15 @@ def bars_of_table(
 def overlaid(
     parts: list[Bars], numbers: list[str], labels: list[str], aliases: dict[str, str]
 ) -> Bars:
-    """Later parts replace or delete the bars of earlier ones."""
-    if len(parts) == 1 and ([*parts[0].numbers], [*parts[0].labels]) == (numbers, labels):
-        return replace(parts[0], aliases=aliases)
-    parts = [NO_BARS, *parts]
-    symbols = np.unique(np.array([s for part in parts for s in part.symbols], dtype=object))
-    owner = np.concatenate(
-        [symbols.searchsorted(np.array(p.symbols, object))[p.owner] for p in parts]
-    )
-    ts = np.concatenate([part.ts for part in parts])
-    order: Ints = np.argsort(owner, kind="stable")
-    # New bars mostly come after the old ones, and then the order by symbol is all it takes.
-    if ((np.diff(ts[order]) <= 0) & (np.diff(owner[order]) == 0)).any():
-        order = np.lexsort((ts, owner))
-        order = order[np.append((np.diff(ts[order]) != 0) | (np.diff(owner[order]) != 0), True)]
-        deleted = np.repeat([_DELETED in part.numbers for part in parts], [*map(len, parts)])
-        order = order[~deleted[order]]
+    """The parts as one panel with just these columns."""
+    bars = stack(parts or [NO_BARS])
 
-    def gathered(tables: list[dict[str, Any]], name: str, missing: object) -> Objects:
-        blanks = (np.broadcast_to(np.array(missing), len(part)) for part in parts)
-        values = [table.get(name, blank) for table, blank in zip(tables, blanks, strict=True)]
-        return np.concatenate(values)[order]
+    def chosen(given: dict[str, Any], names: list[str], blank: float | None) -> dict[str, Any]:
+        return {name: given[name] if name in given else np.full(len(bars), blank) for name in names}
 
-    sizes = np.bincount(owner[order], minlength=len(symbols))
-    return Bars(
-        tuple(symbols[sizes > 0]),
-        offsets_of(sizes[sizes > 0]),
-        ts[order],
-        {name: gathered([part.numbers for part in parts], name, np.nan) for name in numbers},
-        {name: gathered([part.labels for part in parts], name, None) for name in labels},
-        aliases,
+    return replace(
+        bars,
+        numbers=chosen(bars.numbers, numbers, np.nan),
+        labels=chosen(bars.labels, labels, None),
+        aliases=aliases,
     )

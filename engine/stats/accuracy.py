@@ -15,7 +15,7 @@ import numpy as np
 
 from walkfold.engine.arrays import Bools, Floats
 from walkfold.engine.stats.inputs import Forecasts
-from walkfold.engine.stats.means import overlapping_t, student_tail
+from walkfold.engine.stats.means import overlapping_t
 
 Baseline = Literal["naive", "drift"]
 
@@ -45,6 +45,8 @@ def compare(
 
     Those and the weights are horizon × row.
     """
+    from scipy.special import stdtr as student_cdf
+
     found: list[Comparison] = []
     for column, horizon in enumerate(forecasts.horizons):
         actual, predicted = forecasts.actual[column], forecasts.predicted[column]
@@ -57,8 +59,8 @@ def compare(
             with np.errstate(over="ignore", invalid="ignore"):
                 tests = [_statistics(horizon, actual - b, predicted - b, add) for b in own]
             n, dm, cw = tests[0][0], _weakest(t[1] for t in tests), _weakest(t[2] for t in tests)
-            dm_p = None if dm is None else 2 * student_tail(abs(dm), n - 1)
-            cw_p = None if cw is None else student_tail(cw, n - 1)
+            dm_p = None if dm is None else 2 * float(student_cdf(n - 1, -abs(dm)))
+            cw_p = None if cw is None else float(student_cdf(n - 1, -cw))
             found.append(Comparison(horizon, name, n, dm, dm_p, cw, cw_p))
     return tuple(found)
 
@@ -73,7 +75,7 @@ def _adder(forecasts: Forecasts, known: Bools, weights: Floats) -> Callable[[Flo
     if len(forecasts.offsets) <= 2:
         return lambda terms: (weights * terms)[known]
     # Bin 0 takes the unknown rows.
-    bins = (forecasts.point + 1) * known
+    bins = np.where(known, forecasts.point + 1, 0)
     used = np.flatnonzero(np.bincount(bins)[1:]) + 1
     return lambda terms: np.bincount(bins, weights * terms)[used].astype(np.float64, copy=False)
 

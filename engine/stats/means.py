@@ -32,15 +32,3 @@ def overlapping_t(terms: Floats, horizon: int) -> float | None:
         # Equal weights can give a negative variance; Bartlett's cannot.
         variance = float(2 * covariances @ (1 - np.arange(h) / h) - covariances[0])
     return mean * math.sqrt((n + 1 - 2 * h + h * (h - 1) / n) / variance)
-
-
-def student_tail(t: float, dof: int) -> float:
-    """P(T > t), from the finite series for whole degrees of freedom: SciPy is slow to import."""
-    # More degrees of freedom would change no probability by 2e-5.
-    dof = min(dof, 10_000)
-    angle, odd = math.atan(t / math.sqrt(dof)), dof % 2
-    sin, cos = math.sin(angle), math.cos(angle)
-    steps = np.arange(2.0 + odd, dof - 1, 2)
-    series = 1 + float(np.cumprod((steps - 1) / steps * cos**2).sum()) if dof > 1 else 0.0
-    within = (angle + sin * cos * series) * 2 / math.pi if odd else sin * series
-    return min(max((1 - within) / 2, 0.0), 1.0)

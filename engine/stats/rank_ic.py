@@ -13,9 +13,6 @@ from walkfold.engine.stats.means import overlapping_t
 
 # Two symbols always correlate by ±1.
 FEWEST_SYMBOLS = 3
-# The end of a double's mantissa that a single does not use, and a double above every single.
-SPARE_BITS = 2**29 - 1
-LAST = 2.0**200
 
 
 @dataclass(frozen=True)
@@ -53,38 +50,26 @@ def _cross_sections(point: Ints) -> tuple[Ints, Bools]:
 
 def _spearman(x: Singles, y: Singles, known: Bools) -> Floats:
     """One correlation for each row that has one."""
-    n = known.sum(axis=1, keepdims=True)
-    slots = np.arange(known.shape[1])
-    filled = slots < n
-    untied = (slots - (n - 1) / 2) * filled
-    (by_x, a), (by_y, b) = (_ranked(each, known, filled, untied) for each in (x, y))
-    b_in_place = np.empty(b.size)
-    b_in_place[by_y.ravel()] = b.ravel()
+    a, b = _centred_ranks(x, known), _centred_ranks(y, known)
     spread = np.vecdot(a, a) * np.vecdot(b, b)
-    defined = (n[:, 0] >= FEWEST_SYMBOLS) & (spread > 0)
-    ic: Floats = np.vecdot(a, b_in_place.take(by_x))[defined] / np.sqrt(spread[defined])
+    defined = (known.sum(axis=1) >= FEWEST_SYMBOLS) & (spread > 0)
+    ic: Floats = np.vecdot(a, b)[defined] / np.sqrt(spread[defined])
     return ic
 
 
-def _ranked(values: Singles, known: Bools, filled: Bools, untied: Floats) -> tuple[Ints, Floats]:
-    """The flat indices that sort each row, unknowns last, and in that order the centred ranks."""
-    # A single widened to a double leaves spare bits to carry its slot through a plain sort, which
-    # is four times as fast as argsort.
-    keys = values.astype(np.float64)
-    keys[~known] = LAST
-    bits = keys.view(np.int64)
-    bits |= np.arange(values.shape[1])
-    keys.sort(axis=1)
-    order = bits & SPARE_BITS
-    bits -= order
-    order += np.arange(len(values))[:, None] * values.shape[1]
+def _centred_ranks(values: Singles, known: Bools) -> Floats:
+    """Within each row, and 0 where unknown.
 
-    repeats = np.zeros_like(known)
-    repeats[:, 1:] = (keys[:, 1:] == keys[:, :-1]) & filled[:, 1:]
-    if not len(tied := np.flatnonzero(repeats.any(axis=1))):
-        return order, untied
-    run = np.cumsum(~repeats[tied]) - 1
-    means = np.bincount(run, untied[tied].ravel()) / np.bincount(run)
-    ranks = untied.copy()
-    ranks[tied] = means[run].reshape(len(tied), -1)
-    return order, ranks
+    On 6,000 symbols SciPy's `rankdata` takes over twice as long, beside 0.4 s to import.
+    """
+    values = np.where(known, values, np.inf)
+    order = values.argsort(axis=1)
+    ordered = np.take_along_axis(values, order, axis=1)
+    starts_tie = np.ones_like(known)
+    starts_tie[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts = np.flatnonzero(starts_tie)
+    sizes = np.diff(starts, append=values.size)
+    mean_ranks = starts % values.shape[1] + (sizes - 1) / 2
+    ranks = np.empty(values.shape)
+    np.put_along_axis(ranks, order, np.repeat(mean_ranks, sizes).reshape(values.shape), axis=1)
+    return np.where(known, ranks - (known.sum(axis=1, keepdims=True) - 1) / 2, 0)

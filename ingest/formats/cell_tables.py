@@ -53,5 +53,5 @@ def _unmarked(cell: object) -> str:
     """Text, with 1.234 as 1234e-3: a true number must not depend on the text's decimal mark."""
     if isinstance(cell, float) and isfinite(cell) and not cell.is_integer():
         sign, digits, exponent = Decimal(str(cell)).as_tuple()
-        return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+        return f"{'-' if sign else ''}{''.join(map(str, digits))}e{exponent}"
     return _text(cell)

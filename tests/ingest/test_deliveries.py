@@ -9,6 +9,7 @@ from walkfold.engine.bars import UTC_OFFSET, as_text
 from walkfold.engine.errors import WalkfoldError
 from walkfold.ingest.document import Document
 from walkfold.ingest.options import ReadOptions
+from walkfold.ingest.quality import inspect
 from walkfold.ingest.read import read
 
 
@@ -180,7 +181,7 @@ def test_symbols_that_look_alike_stay_apart_with_a_finding(read_files):
     rows = "".join(f"2024-01-15,{symbol},1\n" for symbol in ("BP", "BP.", "bp", "BP.L"))
     reading = read_files(f"Date,Symbol,Close\n{rows}")
     assert len(reading.bars.symbols) == 4
-    assert [(f.symbol, f.kind) for f in reading.findings] == [
+    assert [(f.symbol, f.kind) for f in inspect(reading.bars, 2**62)] == [
         ("BP.", "similar_symbol"),
         ("bp", "similar_symbol"),
     ]

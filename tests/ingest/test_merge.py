@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from walkfold.engine.changes import Changes
 from walkfold.engine.errors import WalkfoldError
+from walkfold.engine.stacking import stack
 from walkfold.ingest.merge import upsert
-from walkfold.ingest.stacking import stack
 
 CLOSE = np.array([100.12, 101.37, 99.84, 102.55, 103.21, 101.93, 104.48, 105.06])
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from walkfold.engine.bars import DAY
+from walkfold.engine.stacking import stack
 from walkfold.ingest.quality import doubtful_bars, inspect
-from walkfold.ingest.stacking import stack
 
 
 @pytest.fixture

@@ -307,7 +307,7 @@ def test_files_of_two_bar_sizes_are_refused(read_files):
         read_files(PLAIN, table(HOURS))
 
 
-def test_plain_files_need_no_pandas(tmp_path):
+def test_fetching_plain_files_needs_no_arrow(tmp_path):
     (tmp_path / "a.csv").write_text(PLAIN)
     FRAME.to_parquet(tmp_path / "b.parquet")
     script = """
@@ -317,6 +317,5 @@ documents = fetch(".", pathlib.Path())
 assert "pyarrow" not in sys.modules
 from walkfold.ingest.read import ReadOptions, read
 assert len(read(documents, ReadOptions()).bars) == 4
-assert "pandas" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

@@ -1,17 +1,8 @@
 import numpy as np
 import pytest
-from scipy import stats
 from statsmodels.regression.linear_model import OLS
 
-from walkfold.engine.stats.means import overlapping_t, student_tail
-
-
-@pytest.mark.parametrize("dof", [1, 2, 3, 4, 5, 30, 799, 10_000, 250_000])
-def test_student_tail_matches_scipy(dof):
-    ts = [-40, -1.5, 0, 0.3, 2, 5, 1e9]
-    tolerance = 1e-11 if dof <= 10_000 else 2e-5
-    found = [student_tail(t, dof) for t in ts]
-    np.testing.assert_allclose(found, stats.t.sf(ts, dof), atol=tolerance, rtol=0)
+from walkfold.engine.stats.means import overlapping_t
 
 
 def hac_t(terms, h, kernel):

@@ -1,13 +1,13 @@
-"""Sorting, comparing and joining the arrays of a panel."""
+"""Sorting and joining the arrays of a panel."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from walkfold.engine.arrays import Bools, Ints, offsets_of
+from walkfold.engine.arrays import Ints, offsets_of
 from walkfold.engine.bars import FIELDS, Bars
 
 
@@ -25,11 +25,6 @@ def sort_order(owner: Ints, ts: Ints) -> Ints | slice:
     return order if in_time(order) else np.lexsort((ts, owner))
 
 
-def differs(a: NDArray[Any], b: NDArray[Any]) -> Bools:
-    """Like `!=`, but NaN equals NaN."""
-    return np.asarray((a != b) & ((a == a) | (b == b)))
-
-
 def rows_of(bars: Bars, symbol: str) -> slice:
     """Empty if the bars lack the symbol."""
     first, end = bisect_left(bars.symbols, symbol), bisect_right(bars.symbols, symbol)
@@ -42,23 +37,29 @@ def fields_first(names: Iterable[str]) -> list[str]:
 
 
 def stack(parts: Sequence[Bars]) -> Bars:
-    """One panel of parts that share no (symbol, ts)."""
+    """One panel. A later part replaces the bars that it shares, or with no column deletes them."""
     if len(parts) == 1:
         return parts[0]
     symbols = sorted({symbol for part in parts for symbol in part.symbols})
     ranks = {symbol: rank for rank, symbol in enumerate(symbols)}
     owner = np.repeat(
-        [ranks[symbol] for part in parts for symbol in part.symbols],
+        np.array([ranks[symbol] for part in parts for symbol in part.symbols], dtype=np.int64),
         np.concatenate([np.diff(part.offsets) for part in parts]),
     )
     ts = np.concatenate([part.ts for part in parts])
     order = sort_order(owner, ts)
+    deletes = [not (part.numbers or part.labels) for part in parts]
+    dropped = np.repeat(deletes, [len(part) for part in parts])[order]
+    dropped[:-1] |= (np.diff(ts[order]) == 0) & (np.diff(owner[order]) == 0)
+    if dropped.any():
+        order = np.arange(len(ts))[order][~dropped]
+    sizes = np.bincount(owner[order], minlength=len(symbols))
 
     def join(tables: list[dict[str, Any]], blank: float | None) -> dict[str, Any]:
         return {
             name: np.concatenate(
                 [
-                    table[name] if name in table else np.full(len(part), blank)
+                    table.get(name, np.broadcast_to(np.array(blank), len(part)))
                     for table, part in zip(tables, parts, strict=True)
                 ]
             )[order]
@@ -66,8 +67,8 @@ def stack(parts: Sequence[Bars]) -> Bars:
         }
 
     return Bars(
-        symbols=tuple(symbols),
-        offsets=offsets_of(np.bincount(owner)),
+        symbols=tuple(compress(symbols, sizes)),
+        offsets=offsets_of(sizes[sizes > 0]),
         ts=ts[order],
         numbers=join([part.numbers for part in parts], np.nan),
         labels=join([part.labels for part in parts], None),
