@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from walkfold.engine.errors import suggest
+from walkfold.engine.metrics.registry import HEADLINE
 from walkfold.storage.catalog import table_names
 from walkfold.storage.record import Record
 
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NOTEBOOK_ROWS = 15
-_NOTEBOOK_COLUMNS = ["rank", "candidate", "skill", "skill_vs_drift", "rmse", "ic", "hit_rate"]
 
 
 class Results:
@@ -71,7 +71,11 @@ class Results:
         return f"<p>{head}</p>{self._leaders().to_html(index=False, na_rep='')}"
 
     def _leaders(self) -> "pd.DataFrame":
-        return self.leaderboard[_NOTEBOOK_COLUMNS].head(_NOTEBOOK_ROWS)
+        board = self.leaderboard[["rank", "candidate", *HEADLINE]].head(_NOTEBOOK_ROWS)
+        own = self.sql("FROM metrics WHERE part = 'test'")
+        return board.join(
+            own.pivot(index="candidate", columns="metric", values="value"), "candidate"
+        )
 
     def _value(self, table: str, column: str) -> str:
         return str(self._record.get(table, [column])[column][0])

@@ -1,5 +1,6 @@
 """The experiment: what to forecast, from what, with which models, on which folds."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 from unicodedata import normalize
 from zoneinfo import ZoneInfo
@@ -13,16 +14,16 @@ from pydantic import (
     model_validator,
 )
 
+from walkfold.engine.errors import suggest
 from walkfold.engine.features.feature_section import Bars1, Features, Lag
 from walkfold.engine.lengths import Duration, Moment
+from walkfold.engine.metrics.registry import METRICS, Metric, with_own
 from walkfold.engine.sections import Section
 from walkfold.engine.splits.split_section import Split
 from walkfold.engine.stats.trading import Trading
 from walkfold.ingest.options import ReadOptions
 
 Kind = Literal["return", "log_return", "close"]
-Metric = Literal["skill", "skill_vs_drift", "r2", "ic", "hit_rate", "mse", "rmse", "mae", "mape"]
-LOWER_IS_BETTER = ("mse", "rmse", "mae", "mape")
 
 # An accent may be typed as one character or as two, and symbols are stored with one.
 Name = Annotated[
@@ -124,8 +125,40 @@ class Model(Estimated):
         return self
 
 
+class MetricEntry(Section):
+    sql: str
+    better: Literal["higher", "lower"]
+    by: tuple[Literal["symbol", "horizon", "ts", "fold"], ...] = ("symbol", "horizon")
+
+
 class ScoreSection(Section):
-    rank_by: Metric = "skill"
+    rank_by: str = "skill"
+    metrics: dict[str, MetricEntry] = {}
+
+    @property
+    def every_metric(self) -> dict[str, Metric]:
+        return with_own(self.model_dump()["metrics"])
+
+    @model_validator(mode="after")
+    def _metrics_work(self) -> Self:
+        for name in self.metrics:
+            from walkfold.storage import metric_sql, schema
+
+            taken = (*METRICS, *schema.SUMMARY["leaderboard"].names, "run_id", "baseline", "total")
+            if name in taken or not re.fullmatch("[a-z][a-z0-9_]{0,39}", name):
+                raise ValueError(
+                    f"{name!r} cannot name a metric: use up to 40 small letters, digits and "
+                    "underscores, and no built-in metric or column of the leaderboard"
+                )
+            if fault := metric_sql.fault_of(self.every_metric[name]):
+                raise ValueError(
+                    f"`metrics.{name}.sql` must be one numeric SQL aggregate over `predicted` and "
+                    f'`actual`, such as "median(abs(predicted - actual))". {fault}'
+                )
+        if self.rank_by not in self.every_metric:
+            cure = suggest(self.rank_by, self.every_metric).rstrip(".")
+            raise ValueError(f"`rank_by`: there is no metric {self.rank_by!r}. {cure}")
+        return self
 
 
 class ForecastSection(Section):

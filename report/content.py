@@ -16,13 +16,14 @@ MOST_FOLD_SCORES = 2_000
 MOST_SYMBOL_SKILLS = 2_000
 MOST_LINE_POINTS = 4_000
 MOST_LISTED = 500
-_WHOLE_TABLES = ("checks", "horizon_verdicts", "selections", "skill_by_year", "holdout", "trading")
+_WHOLE_TABLES = ("checks", "horizon_verdicts", "selections", "skill_by_year", "trading")
 
 
 def content(source: ReportedRun) -> Row:
     [verdict] = source.table("verdicts")
     series, symbols = chosen_series(source)
     board = source.rows(query("leaderboard"), best=verdict["candidate"], most=MOST_CANDIDATES)
+    board = source.with_metrics(board, "test")
     folds = source.table("folds")
     skills = source.rows("SELECT * EXCLUDE (run_id) FROM skill_by_symbol ORDER BY skill DESC")
     facts = {"symbols": symbols, "fixed_origin": source.fixed_origin, "adjusted": _adjusted(source)}
@@ -31,6 +32,8 @@ def content(source: ReportedRun) -> Row:
         "verdict": verdict,
         "overview": overview(source),
         "leaderboard": [row | {"params": _varied(row["params"])} for row in board],
+        "holdout": source.with_metrics(source.table("holdout"), "holdout"),
+        "metrics": [(name, m.title, m.format, m.in_report) for name, m in source.metrics.items()],
         "stability": source.rows(query("stability"), most=MOST_LISTED),
         "folds": folds,
         "fold_spans": fold_spans(source, series),

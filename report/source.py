@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from walkfold.engine.metrics.registry import COLUMNS, with_own
 from walkfold.storage.catalog import Catalog, expanded
 
 Row = dict[str, Any]
@@ -24,6 +25,7 @@ class ReportedRun:
         self._catalog = catalog
         [self.run] = catalog.rows("FROM _run")
         self._spec = json.loads(self.run["spec"])
+        self.metrics = with_own(self.setting("score", "metrics", {}))
 
     def setting(self, section: str, key: str, default: Any) -> Any:
         return (self._spec.get(section) or {}).get(key, default)
@@ -41,6 +43,13 @@ class ReportedRun:
 
     def table(self, name: str) -> list[Row]:
         return self.rows(f"SELECT * EXCLUDE (run_id) FROM {name}")
+
+    def with_metrics(self, rows: list[Row], part: str) -> list[Row]:
+        """The candidates' rows, with the metrics that have no column."""
+        stored = self.rows("FROM metrics WHERE part = $part", part=part)
+        values = {(row["candidate"], row["metric"]): row["value"] for row in stored}
+        names = [name for name in self.metrics if name not in COLUMNS]
+        return [row | {m: values.get((row["candidate"], m)) for m in names} for row in rows]
 
     def arrow(self, text: str, **values: Any) -> pa.Table:
         connection = self._catalog.define(re.findall(r"\w+", text)).connection

@@ -16,6 +16,7 @@ from xxhash import xxh3_64_hexdigest
 
 from walkfold.storage import marks, schema
 from walkfold.storage.files import publishing, read_if_whole, write_json
+from walkfold.storage.metric_sql import FRAGMENTS
 from walkfold.storage.workspace import EMPTY_RUN, Workspace
 
 # Gives the query behind `_<kind>`, the stored form of one kind of table.
@@ -44,8 +45,9 @@ def sql(name: str) -> str:
 
 
 def expanded(text: str) -> str:
-    """Without comments, and with each `{{name}}` replaced by that file's SQL."""
-    return re.sub(r"\{\{(\w+)\}\}", lambda match: sql(match[1]), re.sub(r"--.*", "", text))
+    """Without comments, and with each `{{name}}` replaced by that fragment or that file's SQL."""
+    bare = re.sub(r"--.*", "", text)
+    return re.sub(r"\{\{(\w+)\}\}", lambda match: FRAGMENTS.get(match[1]) or sql(match[1]), bare)
 
 
 @cache

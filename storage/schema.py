@@ -2,14 +2,12 @@
 
 import pyarrow as pa
 
+from walkfold.engine.metrics.registry import COLUMNS, ROW_SUMS
 from walkfold.engine.outcome import CELL_SUMS
 from walkfold.storage.column_types import schema_of
 from walkfold.storage.data_schema import DATA
 
-METRICS = ("skill", "skill_vs_drift", "mse", "rmse", "mae", "mape", "r2", "ic", "hit_rate")
-ROW_SUMS = ("n", "mean", "sst", "sum_a", "naive_sse", "drift_sse", "drift", "train_n", "train_sst")
-
-_METRICS = "double " + " ".join(METRICS)
+_METRICS = "double " + " ".join(COLUMNS)
 
 RUN = schema_of(
     "text experiment parent_run_id status",
@@ -37,12 +35,13 @@ SUMMARY = {
         "int rank",
         "text candidate model params",
         _METRICS,
-        "double " + " ".join(f"{metric}_std" for metric in METRICS),
+        "double " + " ".join(f"{metric}_std" for metric in COLUMNS),
         "long n cells_failed",
         "text root_run_id",
     ),
     "holdout": schema_of("text candidate model", _METRICS, "long n"),
     "fold_scores": schema_of("int fold", "text candidate", _METRICS, "double train_rmse train_r2"),
+    "metrics": schema_of("text candidate part metric", "double value"),
     "stability": schema_of("text model family", "int repeats wins", "double mean std"),
     "verdicts": schema_of(
         "text experiment candidate verdict",

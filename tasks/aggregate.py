@@ -31,7 +31,7 @@ def aggregate(ranked: Ranked, holdout: Sequence[StoredFold], issued: Issued | No
     if holdout and fold_set.holdout:
         parts, fixed = {fold.number: fold.part for fold in holdout}, plan.problem.fixed_origin
         sums = SkillSums.read(run.record, parts, [fold_set.holdout], ranking.finalists(), fixed)
-        put_holdout(run.record, sums)
+        put_holdout(run.record, sums, run.spec.score)
 
     cells = sum((fold.counts for fold in (*ranked.folds, *holdout)), Counter[str]())
     status = "partial" if cells["failed"] or cells["pending"] else "complete"

@@ -7,6 +7,7 @@ from pathlib import Path
 from prefect.artifacts import create_link_artifact, create_table_artifact
 
 from walkfold.engine.digests import digest_of
+from walkfold.engine.metrics.registry import HEADLINE
 from walkfold.storage.record import FolderRecord
 from walkfold.storage.runs import find_run
 from walkfold.storage.workspace import Workspace
@@ -14,7 +15,7 @@ from walkfold.tasks.runs.run import RunEnding
 from walkfold.tasks.step import task
 
 _ROWS = 200
-_COLUMNS = ["rank", "candidate", "skill", "skill_vs_drift", "rmse", "ic", "hit_rate"]
+_COLUMNS = ["rank", "candidate", *HEADLINE]
 
 
 def safe_name(experiment: str, allowed: str = "A-Za-z0-9_") -> str:

@@ -19,9 +19,8 @@ class Ranked:
         self.sums = SkillSums.read(run.record, parts, fold_set.folds, candidates, fixed_origin)
         lacking = sum((fold.lacking for fold in folds), Counter[str]())
         common = {"experiment": run.spec.name, "root_run_id": run.root_run_id}
-        metric = run.spec.score.rank_by
         self.ranking = put_leaderboard(
-            run.record, self.sums, fold_set.folds, lacking, metric, common
+            run.record, self.sums, fold_set.folds, lacking, run.spec.score, common
         )
 
     @property

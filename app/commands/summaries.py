@@ -63,12 +63,12 @@ def show_run(workspace: Workspace, finish: "RunEnding") -> None:
     board = rows("leaderboard")
     always = {verdict["candidate"], *(r["candidate"] for r in rows("candidates") if r["baseline"])}
     leaders = [r for i, r in enumerate(board) if i < _LEADERS or r["candidate"] in always]
-    _scores(leaders, ranked=True)
+    _scores(record, leaders, "test")
     if len(leaders) < len(board):
         say(f"… and {len(board) - len(leaders):,} more in the table `leaderboard`.")
     if holdout := rows("holdout"):
         say("\nOn the holdout, which took no part in the ranking:")
-        _scores(holdout, ranked=False)
+        _scores(record, holdout, "holdout")
     if stability := rows("stability"):
         say("\nWins across seeds:")
         won = [r for r in stability if r["wins"]][:_LEADERS]
@@ -86,17 +86,19 @@ def show_run(workspace: Workspace, finish: "RunEnding") -> None:
     say(f"\nReport: {command(workspace, 'report', finish.run_id)}")
 
 
-def _scores(rows: Sequence[Row], ranked: bool) -> None:
+def _scores(record: FolderRecord, rows: list[Row], part: str) -> None:
+    with record.catalog() as catalog:
+        source = ReportedRun(catalog)
+        rows, rank_by = source.with_metrics(rows, part), source.setting("score", "rank_by", "skill")
+    metrics = {name: m for name, m in source.metrics.items() if m.header or name == rank_by}
+    headers = [metric.header or name for name, metric in metrics.items()]
+    first = ["rank", "candidate"] if part == "test" else ["candidate"]
     lines = [
-        ({"rank": row["rank"]} if ranked else {})
-        | {"candidate": row["candidate"], "skill": percent(row["skill"])}
-        | {"vs drift": percent(row["skill_vs_drift"])}
-        | {"rmse": "" if row["rmse"] is None else f"{row['rmse']:.5g}"}
-        | {"ic": "" if row["ic"] is None else f"{row['ic']:+.3f}"}
-        | {"hits": percent(row["hit_rate"], 1).lstrip("+")}
+        [row[name] for name in first]
+        + ["" if row[key] is None else format(row[key], m.format) for key, m in metrics.items()]
         for row in rows
     ]
-    records(lines, right=("skill", "vs drift", "rmse", "ic", "hits"))
+    table(first + headers, lines, right=headers)
 
 
 def _trading(rows: Sequence[Row]) -> None:

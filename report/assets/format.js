@@ -25,16 +25,12 @@ const moment = known((ms) =>
 const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 const foldName = (fold) => (fold < 0 ? "holdout" : `fold ${fold}`);
 
-// Title, format, and the tick format of an axis.
-const METRICS = {
-  skill: ["Skill", skill, "~%"],
-  skill_vs_drift: ["Skill vs drift", skill, "~%"],
-  rmse: ["RMSE", amount],
-  mse: ["MSE", amount],
-  mae: ["MAE", amount],
-  mape: ["MAPE", known((value) => `${fixed(2)(100 * value)}%`), "~%"],
-  r2: ["R²", fixed(4)],
-  ic: ["IC", fixed(3)],
-  hit_rate: ["Hit rate", share, "~%"],
-};
+/** For a format as Python writes it: the function, and the tick format of an axis. */
+function formats(spec) {
+  const digits = Number(spec.at(-2));
+  if (spec.endsWith("g")) return [amount];
+  if (spec.endsWith("f")) return [fixed(digits)];
+  return [spec.startsWith("+") ? skill : known((value) => `${fixed(digits)(100 * value)}%`), "~%"];
+}
+const METRICS = Object.fromEntries(DATA.metrics.map(([key, title, spec]) => [key, [title, ...formats(spec)]]));
 const RANK_BY = SPEC.score?.rank_by ?? "skill";

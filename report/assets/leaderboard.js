@@ -6,7 +6,7 @@ function showLeaderboard() {
     `Ranked by ${METRICS[RANK_BY][0]} over the test rows of all folds together. A leaderboard has a winner even on noise: the verdict says whether this one means anything.`);
   const baselines = pluck(leaderboard.filter((row) => row.baseline), "candidate");
   const mark = ({ candidate }) => (candidate === BEST ? "best" : baselines.includes(candidate) ? "baseline" : "");
-  const keys = distinct(["skill", "skill_vs_drift", "rmse", "mae", "mape", "r2", "ic", "hit_rate", RANK_BY]);
+  const keys = distinct([...DATA.metrics.filter(([, , , listed]) => listed).map(([key]) => key), RANK_BY]);
   const [first, ...others] = keys.map(metricColumn);
   const rows = leaderboard.map((row) => ({ ...row, cells_failed: row.cells_failed || null }));
   table(parent, "leaderboard", [

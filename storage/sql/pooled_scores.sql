@@ -2,15 +2,11 @@
 -- horizons count equally. Means of per-fold figures mislead: short folds dominate them.
 SELECT candidate, {{averages}}, sum(n)::BIGINT AS n
 FROM (
-    SELECT candidate, n, {{metrics}}
+    SELECT candidate, n, {{test_metrics}}
     FROM (
         SELECT
-            candidate, sum(n) AS n, sum(n * mean) / sum(n) AS mean,
-            sum(sst) + sum(n * mean * mean) - sum(n * mean) ** 2 / sum(n) AS sst,
-            sum(sum_a) AS sum_a, sum(naive_sse) AS naive_sse, sum(drift_sse) AS drift_sse,
-            sum(sse) AS sse, sum(sae) AS sae, sum(sape) AS sape,
-            sum(sum_p) AS sum_p, sum(sum_pp) AS sum_pp, sum(sum_pa) AS sum_pa,
-            sum(hits) AS hits, sum(calls) AS calls
+            candidate, {{added_sums}}, sum(n * mean) / sum(n) AS mean,
+            sum(sst) + sum(n * mean * mean) - sum(n * mean) ** 2 / sum(n) AS sst
         FROM _sums
         WHERE n > 0 AND (fold < 0) = $holdout
         GROUP BY candidate, symbol, horizon

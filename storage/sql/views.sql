@@ -39,14 +39,7 @@ FROM _cells
 WHERE cell IS NOT NULL AND status = 'failed';
 
 CREATE VIEW _sums AS
-SELECT
-    run_id, symbol, fold, candidate, unnest(horizons) AS horizon,
-    unnest(n) AS n, unnest(mean) AS mean, unnest(sst) AS sst, unnest(sum_a) AS sum_a,
-    unnest(naive_sse) AS naive_sse, unnest(drift_sse) AS drift_sse,
-    unnest(sse) AS sse, unnest(sae) AS sae, unnest(sape) AS sape,
-    unnest(sum_p) AS sum_p, unnest(sum_pp) AS sum_pp, unnest(sum_pa) AS sum_pa,
-    unnest(hits) AS hits, unnest(calls) AS calls,
-    unnest(train_n) AS train_n, unnest(train_sst) AS train_sst, unnest(train_sse) AS train_sse
+SELECT run_id, symbol, fold, candidate, unnest(horizons) AS horizon, {{sums}}
 FROM _cells JOIN _rows USING (run_id, fold, symbol)
 WHERE status = 'done';
 
@@ -55,21 +48,10 @@ SELECT
     run_id, symbol, fold, candidate, horizon,
     CASE WHEN train THEN 'train' WHEN fold < 0 THEN 'holdout' ELSE 'test' END AS part,
     (CASE WHEN train THEN train_n ELSE n END)::BIGINT AS n,
-    CASE WHEN train THEN train_mse ELSE mse END AS mse,
-    CASE WHEN train THEN sqrt(train_mse) ELSE rmse END AS rmse,
-    CASE WHEN NOT train THEN mae END AS mae,
-    CASE WHEN NOT train THEN mape END AS mape,
-    CASE WHEN train THEN train_r2 ELSE r2 END AS r2,
-    CASE WHEN NOT train THEN skill END AS skill,
-    CASE WHEN NOT train THEN skill_vs_drift END AS skill_vs_drift,
-    CASE WHEN NOT train THEN ic END AS ic,
-    CASE WHEN NOT train THEN hit_rate END AS hit_rate
+    {{by_part}}
 FROM (
     SELECT *, unnest([false, true]) AS train
-    FROM (
-        SELECT run_id, symbol, fold, candidate, horizon, n, train_n, {{metrics}}, {{train_metrics}}
-        FROM _sums
-    )
+    FROM (SELECT run_id, symbol, fold, candidate, horizon, n, train_n, {{metrics}} FROM _sums)
 )
 WHERE CASE WHEN train THEN train_n > 0 ELSE n > 0 END;
 

@@ -3,20 +3,24 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import inf, isfinite, log
+from math import inf, isfinite
 from typing import Any
 
+import duckdb
 import numpy as np
 
 from walkfold.engine.arrays import expand
 from walkfold.engine.digests import as_json
+from walkfold.engine.errors import WalkfoldError
+from walkfold.engine.metrics.registry import COLUMNS
 from walkfold.engine.problem import Problem
 from walkfold.engine.splits.fold import Fold
 from walkfold.engine.splits.fold_set import FoldSet
 from walkfold.experiment.candidates import Candidate
-from walkfold.experiment.spec import LOWER_IS_BETTER, Metric
+from walkfold.experiment.spec import ScoreSection
 from walkfold.storage import columns, schema
 from walkfold.storage.catalog import sql
+from walkfold.storage.metric_sql import over_rows
 from walkfold.storage.record import Record
 from walkfold.tasks.tables.skill_sums import SkillSums
 
@@ -48,11 +52,12 @@ def put_leaderboard(
     sums: SkillSums,
     folds: Sequence[Fold],
     unranked: Mapping[str, int],
-    metric: Metric,
+    score: ScoreSection,
     common: Row,
 ) -> Ranking:
     """A candidate that lacks a cell gets no rank: it was scored on other rows."""
-    candidates, scores = sums.candidates, _pooled_scores(record, sums, holdout=False)
+    candidates, scores = sums.candidates, _pooled_scores(record, sums, score, holdout=False)
+    metric = score.every_metric[score.rank_by]
     with record.catalog() as catalog:
         averages = catalog.arrow(sql("fold_scores"))
     skills = sums.by_fold()
@@ -66,10 +71,12 @@ def put_leaderboard(
 
     def badness(candidate: Candidate) -> float:
         """Rounded, so that ties are not settled by the last bits. They go to the earlier one."""
-        value = scores[candidate.id][metric]
+        value = scores[candidate.id][score.rank_by]
         if value is None or not isfinite(value):
             return inf
-        return round(log(max(value, 1e-300)) if metric in LOWER_IS_BETTER else -value, 10)
+        # One that is shown by significant digits has a unit, and may be of any size.
+        rounded = float(f"{value:.10e}") if metric.format.endswith("g") else round(value, 10)
+        return rounded if metric.better == "lower" else -rounded
 
     whole = [c for c in candidates if c.id in scores and not unranked.get(c.id)]
     ranked = sorted(whole, key=badness)
@@ -84,14 +91,33 @@ def put_leaderboard(
         for c in (*ranked, *(c for c in candidates if c.id not in ranks))
     ]
     put(record, "leaderboard", rows)
-    if stability := _stability(ranked, scores, metric):
+    if stability := _stability(ranked, scores, score.rank_by):
         put(record, "stability", stability)
     return Ranking(ranked, scores)
 
 
-def _pooled_scores(record: Record, sums: SkillSums, holdout: bool) -> dict[str, Row]:
+def _pooled_scores(
+    record: Record, sums: SkillSums, score: ScoreSection, holdout: bool
+) -> dict[str, Row]:
+    """Also stores the metrics that have no column."""
+    names = [name for name in score.every_metric if name not in COLUMNS]
     with record.catalog() as catalog:
         rows = catalog.rows(sql("pooled_scores"), holdout=holdout)
+        for name in names:
+            try:
+                found = dict(
+                    catalog.execute(over_rows(score.every_metric[name], holdout)).fetchall()
+                )
+            except (duckdb.DataError, duckdb.InvalidInputException) as error:
+                raise WalkfoldError(
+                    f"`score.metrics.{name}` failed: {str(error).splitlines()[0]}. "
+                    "Correct its `sql`; the cells are reused."
+                ) from None
+            rows = [row | {name: found.get(row["candidate"])} for row in rows]
+    if names:
+        part = "holdout" if holdout else "test"
+        values = [row | {"part": part, "metric": m, "value": row[m]} for row in rows for m in names]
+        put(record, "metrics", (record.get("metrics").to_pylist() if holdout else []) + values)
     skills = sums.overall()
     return {row["candidate"]: row | skills[row["candidate"]] for row in rows}
 
@@ -108,21 +134,21 @@ def _spreads(by_fold: Any, complete: Sequence[int]) -> dict[str, Row]:
     """Each metric's sample standard deviation over the complete folds."""
     names, code = columns.from_coded(by_fold["candidate"])
     fold = columns.to_numpy(by_fold["fold"])
-    values = np.full((len(names), fold.max(initial=0) + 1, len(schema.METRICS)), np.nan)
-    values[code, fold] = np.column_stack([columns.to_numpy(by_fold[m]) for m in schema.METRICS])
+    values = np.full((len(names), fold.max(initial=0) + 1, len(COLUMNS)), np.nan)
+    values[code, fold] = np.column_stack([columns.to_numpy(by_fold[m]) for m in COLUMNS])
     values = values[:, np.isin(np.arange(values.shape[1]), complete)]
     n = np.isfinite(values).sum(axis=1)
     with np.errstate(all="ignore"):
         squares = np.nansum((values - (np.nansum(values, axis=1) / n)[:, None]) ** 2, axis=1)
         std = np.where(n > 1, np.sqrt(squares / (n - 1)), np.nan)
-    keys = [f"{metric}_std" for metric in schema.METRICS]
+    keys = [f"{metric}_std" for metric in COLUMNS]
     return {
         name: dict(zip(keys, row, strict=True))
         for name, row in zip(names, std.tolist(), strict=True)
     }
 
 
-def _stability(ranked: Sequence[Candidate], scores: Mapping[str, Row], metric: Metric) -> list[Row]:
+def _stability(ranked: Sequence[Candidate], scores: Mapping[str, Row], metric: str) -> list[Row]:
     """For each seed, the parameters that won among their model's."""
     repeated = [c for c in ranked if not c.baseline and c.family != c.id]
     winners = [c.family for c in {(c.model, c.seed): c for c in reversed(repeated)}.values()]
@@ -137,8 +163,8 @@ def _stability(ranked: Sequence[Candidate], scores: Mapping[str, Row], metric: M
     return sorted(rows, key=lambda row: (row["model"], -row["wins"]))
 
 
-def put_holdout(record: Record, sums: SkillSums) -> None:
-    scores = _pooled_scores(record, sums, holdout=True)
+def put_holdout(record: Record, sums: SkillSums, score: ScoreSection) -> None:
+    scores = _pooled_scores(record, sums, score, holdout=True)
     put(record, "holdout", [_identity(c) | scores.get(c.id, {}) for c in sums.candidates])
 
 
