@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         TimeSeries,
         WalkForward,
     )
+    from walkfold.engine.targets.kinds import Target
     from walkfold.flows.backtest import ingest_flow, retry_flow, run_flow
     from walkfold.results import Results
     from walkfold.tasks.runs.run import PartialRun
@@ -25,6 +26,7 @@ __all__ = [
     "PartialRun",
     "PurgedKFold",
     "Results",
+    "Target",
     "TimeSeries",
     "WalkForward",
     "WalkfoldError",
@@ -48,6 +50,7 @@ _HOMES = {
         "TimeSeries",
         "WalkForward",
     ),
+    "engine.targets.kinds": ("Target",),
     "tasks.runs.run": ("PartialRun",),
     "flows.backtest": ("ingest_flow", "retry_flow", "run_flow"),
     "results": ("Results",),

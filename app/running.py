@@ -27,6 +27,12 @@ def run_experiment(
     experiment = load_experiment(path)  # a mistake in the file need not wait for a server
     if forecast and experiment.spec.target.horizons == (0,):
         raise WalkfoldError(f"{path}: horizon 0 has nothing ahead to forecast. Use `walkfold run`.")
+    if forecast and experiment.spec.target.custom:
+        from walkfold.experiment.models import target_of
+        from walkfold.runtime.workers.pool import Workers
+
+        with Workers(1) as pool:
+            target_of(experiment, pool).require_close("A forecast")
     if not direct:
         file = str(Path(path).expanduser().resolve())
         options = {"workers": workers, "forecast": forecast, "fresh": fresh}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from walkfold.engine.models.penalty import FAMILIES, penalty_of
 from walkfold.engine.models.recipe import SHORT_NAMES, Recipe, Stage
 from walkfold.engine.models.regression import Settings
 from walkfold.engine.models.regressors import Hybrid, Regressor
+from walkfold.engine.targets.custom import PLACE, CustomTarget, examine_target
 from walkfold.engine.targets.kinds import TARGETS, Target
 from walkfold.experiment.candidates import (
     MAX_CANDIDATES,
@@ -47,6 +48,8 @@ class CandidateSet:
     def keys(self) -> dict[str, str]:
         """What a retry compares, to notice changed code."""
         own = {name: recipe.source_key for name, recipe in self.custom.items()}
+        if isinstance(self.target, CustomTarget):
+            own[self.target.recipe.path] = self.target.key
         return own | {candidate.id: f"{candidate.key:x}" for candidate in self.candidates}
 
     @property
@@ -55,7 +58,7 @@ class CandidateSet:
         return [name for each in self.candidates for name in (each.id, each.model)]
 
     def rekeyed(self, revise: Callable[[str], str]) -> "CandidateSet":
-        """With other keys for the candidates and feature functions whose code may read files."""
+        """With other keys for the candidates, feature functions and target that may read files."""
         candidates = [
             replace(each, key=int(revise(f"{each.key:x}"), 16))
             if any(recipe.may_read_files for recipe in each.learner.recipes)
@@ -66,13 +69,28 @@ class CandidateSet:
             name: replace(recipe, source_key=revise(digest_of(name, recipe.source_key)))
             for name, recipe in self.custom.items()
         }
-        return replace(self, candidates=candidates, custom=custom)
+        if isinstance(target := self.target, CustomTarget):
+            target = replace(target, recipe=replace(target.recipe, source_key=revise(target.key)))
+        return replace(self, candidates=candidates, custom=custom, target=target)
+
+
+def target_of(experiment: ExperimentFile, workers: Workers) -> Target:
+    section = experiment.spec.target
+    if section.custom is None:
+        return TARGETS[section.kind]
+    recipe = recipe_for(section.custom, experiment.folder)
+    has_close, needs_positive, versions = workers.check(
+        PLACE, examine_target, recipe, recipes=[recipe], timeout=IMPORT_SECONDS
+    )
+    recipe = replace(recipe, source_key=digest_of(recipe.path, recipe.source_key, versions))
+    in_worker = partial(workers.check, PLACE, timeout=experiment.spec.run.timeout)
+    return CustomTarget(recipe, has_close, needs_positive, in_worker)
 
 
 def expand_models(experiment: ExperimentFile, workers: Workers) -> CandidateSet:
     spec = experiment.spec
     features: list[Features] = []
-    candidates = baselines(spec, target := TARGETS[spec.target.kind])
+    candidates = baselines(spec, target := target_of(experiment, workers))
     for index, model in enumerate(spec.models):
         place = f"{experiment.name}: models[{index}] ({model.label})"
         candidates += _expand(spec, _by_path(model), experiment.folder, features, workers, place)
@@ -110,11 +128,7 @@ def _by_path(model: Model) -> Model:
 def _recipe(part: Estimated, folder: Path, place: str) -> Recipe:
     name = part.estimator
     if not isinstance(name, str):
-        import cloudpickle
-
-        pickled = cloudpickle.dumps(name)
-        key = digest_of(pickled.hex())
-        return Recipe(type(name).__name__, source_key=key, pickled=pickled)
+        return recipe_for(name, folder)
     if name in ("naive", "drift"):
         raise WalkfoldError(f"{place}: the baseline {name} is in every run already; remove it.")
     if name not in SHORT_NAMES and not {".", ":"} & set(name):

@@ -21,9 +21,8 @@ from walkfold.engine.metrics.registry import METRICS, Metric, with_own
 from walkfold.engine.sections import Section
 from walkfold.engine.splits.split_section import Split
 from walkfold.engine.stats.trading import Trading
+from walkfold.engine.targets.kinds import Target
 from walkfold.ingest.options import ReadOptions
-
-Kind = Literal["return", "log_return", "close"]
 
 # An accent may be typed as one character or as two, and symbols are stored with one.
 Name = Annotated[
@@ -47,9 +46,23 @@ class Data(ReadOptions):
 
 
 class TargetSection(Section):
-    kind: Kind = "return"
+    kind: Literal["return", "log_return", "close", "custom"] = "return"
+    custom: Any = None  # an import path in a file; the Python API may also give an object
     horizons: tuple[Lag, ...] = Field(default=(1,), min_length=1, max_length=500)
     column: str = "close"
+
+    @field_validator("custom")
+    @classmethod
+    def _path_or_object(cls, custom: Any) -> Any:
+        if not isinstance(custom, Target) and not re.fullmatch(r"[\w.]+[.:]\w+", str(custom)):
+            raise ValueError(
+                'must be "module:Class", or in Python an object of a `walkfold.Target`'
+            )
+        return custom
+
+    @field_serializer("custom")
+    def _as_text(self, custom: Any) -> Any:
+        return type(custom).__name__ if isinstance(custom, Target) else custom
 
     @field_validator("horizons")
     @classmethod
@@ -57,9 +70,11 @@ class TargetSection(Section):
         return tuple(sorted(set(horizons)))
 
     @model_validator(mode="after")
-    def _zero_stands_alone(self) -> Self:
+    def _keys_agree(self) -> Self:
         if 0 in self.horizons and (self.horizons != (0,) or self.kind != "close"):
             raise ValueError('horizon 0 needs `horizons = [0]` alone, and `kind = "close"`')
+        if (self.kind == "custom") != (self.custom is not None):
+            raise ValueError('`kind = "custom"` and `custom = "module:Class"` need each other')
         return self
 
 
@@ -243,6 +258,10 @@ class Experiment(Section):
                 f"`split.holdout = {self.split.holdout}` would slide every night; "
                 "with a [schedule], give the holdout's first day, such as 2024-01-01"
             )
+        if self.target.custom and self.split.origin == "fixed":
+            raise ValueError('a custom target has no drift for `origin = "fixed"`; remove that key')
+        if self.target.custom and self.score.rank_by == "mape":
+            raise ValueError("a custom target has no MAPE; choose another `score.rank_by`")
         if self.split.origin == "fixed" and self.target.horizons != (1,):
             raise ValueError(
                 'with `origin = "fixed"` the horizons are the steps of each test window; '

@@ -18,8 +18,13 @@ _DYNAMIC |= {"__subclasses__", "__init_subclass__"}
 _IMPORTERS = ("import_module", "__import__")
 
 
-def recipe_for(path: str, folder: Path) -> Recipe:
-    """The named object's module and every module of the user's that it imports."""
+def recipe_for(path: str | object, folder: Path) -> Recipe:
+    """The named object's module and every module of the user's that it imports; or an object."""
+    if not isinstance(path, str):
+        import cloudpickle
+
+        pickled = cloudpickle.dumps(path)
+        return Recipe(type(path).__name__, source_key=digest_of(pickled.hex()), pickled=pickled)
     root, name = split_path(path)
     sources: dict[str, ModuleSource] = {}
     trees: dict[str, ast.Module] = {}

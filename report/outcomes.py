@@ -33,9 +33,9 @@ def outcomes(source: ReportedRun, series: list[PriceSeries], candidate: str | No
     if not len(table):
         return None
     names, owner = from_coded(table["symbol"])
-    fold, ts, step, close, error = (
-        to_numpy(table[name]) for name in ("fold", "ts", "horizon", "predicted_close", "error")
-    )
+    fold, ts, step, close, predicted, actual = map(to_numpy, table.drop_columns("symbol").columns)
+    # A custom target is drawn on its own scale, as it may have no way back to a close.
+    custom = source.setting("target", "custom", None)
     groups: list[int | None] = [None] if source.fixed_origin else [*horizons]
     most = min(MOST_POINTS, POINTS_IN_ALL // (len(series) * len(groups)))
     lines = []
@@ -49,12 +49,19 @@ def outcomes(source: ReportedRun, series: list[PriceSeries], candidate: str | No
             drawn = _newest(target, fold[rows], np.isin(fold[rows], shown))
             kept = drawn[-most:]
             naive = each.close[origin[kept] - (horizon == 0)]
+            outcome, forecast = each.close[target[kept]], close[rows[kept]]
+            if custom:
+                naive, outcome, forecast = (
+                    np.zeros(len(kept)),
+                    actual[rows[kept]],
+                    predicted[rows[kept]],
+                )
             lines.append(
                 {"symbol": each.symbol, "horizon": horizon, "rows": len(drawn)}
-                | {"ts": each.ts[target[kept]], "actual": each.close[target[kept]]}
+                | {"ts": each.ts[target[kept]], "actual": outcome}
                 # As a change, which single precision would lose beside the level.
-                | {"naive": naive, "change": close[rows[kept]] - naive}
-                | _residuals(error[rows[tested]])
+                | {"naive": naive, "change": forecast - naive}
+                | _residuals(actual[rows[tested]] - predicted[rows[tested]])
             )
     return {"folds": shown, "horizons": groups, "all_horizons": len(every), "lines": lines}
 

@@ -14,7 +14,8 @@ def overview(source: ReportedRun) -> list[str]:
     horizons = [str(horizon) for horizon in sorted(target.get("horizons", [1]))]
     ahead = "each step of the test windows" if source.fixed_origin else f"horizon {horizons[0]}"
     ahead = f"horizons {_listed(horizons)}" if len(horizons) > 1 else ahead
-    lines = [f"Target: the {kind} of {target.get('column', 'close')}, at {ahead}."]
+    named = target.get("custom") or f"the {kind}"
+    lines = [f"Target: {named} of {target.get('column', 'close')}, at {ahead}."]
     if symbols := [row["symbol"] for row in source.rows("SELECT DISTINCT symbol FROM _series")]:
         lines.append(f"Symbols: {_listed(sorted(symbols))}.")
     if found := [f"{row['n']:,} {row['kind']}" for row in source.table("new_findings")]:

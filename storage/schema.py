@@ -76,6 +76,8 @@ SUMMARY = {
 # One or more files a run, named by their content so that the next run can link them.
 DETAIL = {
     "series": schema_of("text symbol kind", "int[] horizons", "time[] ts", "double[] close"),
+    # Of a custom target, as SQL cannot derive them from the series.
+    "target_values": schema_of("text symbol", "int horizon", "time[] ts", "double[] target"),
     "rows": schema_of(
         "int fold",
         "text symbol kind",

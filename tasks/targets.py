@@ -51,7 +51,7 @@ def build_problem(
     inputs, quoted = build_inputs(spec, candidate_set, datasets, now, workers)
     panel = inputs.panel
     designs, usable, lost = assemble(candidate_set.features, inputs, quoted)
-    usable &= np.isfinite(panel.series) if panel.target.is_level else panel.series > 0
+    usable &= panel.series > 0 if panel.target.needs_positive else np.isfinite(panel.series)
     non_positive = find_non_positive(panel, quoted, usable)
     trainable = usable & np.isfinite(panel.targets).all(axis=0)
     # At horizon 0 a bar with none before it can train, but has no naive forecast to be tested by.
@@ -63,6 +63,7 @@ def build_problem(
             f"feature spans {window:,}, and the longest horizon is {panel.horizons[-1]:,}. "
             "Shorten those, or add history."
         )
+        cause += " Or the custom target gives NaN there." if spec.target.custom else ""
         raise WalkfoldError(f"No bar has every feature and every target: {cause}")
     rows = np.flatnonzero(usable), np.flatnonzero(trainable)
     return Problem(panel, designs, *rows, spec.split.origin == "fixed", lost, non_positive)

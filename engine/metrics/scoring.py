@@ -16,7 +16,7 @@ def score(truth: Truth, symbols: Ints, prediction: Prediction, outcome: Outcome)
         symbols,
         truth.change,
         truth.per_close,
-        truth.target.name == "log_return",
+        truth.target.is_logarithm,
         prediction.change,
         np.ascontiguousarray(prediction.train_sse),
         outcome.sums,

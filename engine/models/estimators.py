@@ -80,7 +80,7 @@ def examine(recipe: Recipe, settings: Sequence[Mapping[str, Any]], place: str) -
             ) from None
     names = {*_LIBRARIES, *recipe.imports, library_of(estimator)}
     names |= {"statsmodels"} if library_of(estimator) == "walkfold" else set()
-    return Traits(_forecasts(estimator), {name: _version(name) for name in sorted(names)})
+    return Traits(_forecasts(estimator), {name: library_version(name) for name in sorted(names)})
 
 
 def load(recipe: Recipe, place: str) -> Any:
@@ -159,7 +159,7 @@ def _check_values(estimator: Any) -> None:
             raise
 
 
-def _version(name: str) -> str:
+def library_version(name: str) -> str:
     try:
         return str(getattr(import_module(name), "__version__", ""))
     except ImportError:  # an import that the user's code only tries

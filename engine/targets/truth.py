@@ -56,7 +56,7 @@ class Truth:
         actual = target.value(forward, base)
         change = actual - base if target.is_level else actual
         with np.errstate(divide="ignore"):
-            per_close = np.abs((1 if target.is_level else base) / forward)
+            per_close = target.per_close(forward, base)
         return cls(fold, target, rows, actual, change, base, per_close, Training.of(problem, fold))
 
     def sums(self) -> dict[str, Floats]:

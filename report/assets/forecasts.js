@@ -7,7 +7,7 @@ function showForecasts() {
   const names = distinct(pluck(forecasts, "candidate")).join(", ");
   const parent = section("forecasts", "Forecasts", "Forecasts", forecasts.length
     ? `The newest issued by the time of this run, by ${names}, on the quoted price scale. They are worth no more than the verdict says.`
-    : sentences("None had been issued by the time of this run.", replayed[0].horizon > 0 && "The command “walkfold forecast” issues them."));
+    : sentences("None had been issued by the time of this run.", replayed[0].horizon > 0 && `The command “walkfold forecast” issues them${TARGET.custom ? ", if the target has a way back to a price" : ""}.`));
   if (forecasts.length) {
     table(parent, "forecasts", [
       ["symbol", "Symbol"],

@@ -7,11 +7,11 @@ function closesChart(draw, own) {
     line("naive", x, own.naive, COLOUR.baseline, { width: 1, dash: "dot" }),
     line("actual", x, own.actual, COLOUR.actual, { width: 1.3 }, dots),
     line("forecast", x, own.change.map((change, i) => own.naive[i] + change), COLOUR.model, {}, dots),
-  ], { xaxis: timeAxis(), yaxis: axis(TARGET.column) });
+  ], { xaxis: timeAxis(), yaxis: axis(TARGET.custom ?? TARGET.column) });
 }
 
 function changesChart(draw, own) {
-  const relative = TARGET.kind !== "close";
+  const relative = TARGET.kind.endsWith("return");
   // Rounded, or the axis would magnify a constant forecast's last bits into a cloud.
   const scaled = (change, i) => Number((relative ? change / own.naive[i] : change).toPrecision(5));
   const x = own.change.map(scaled);
@@ -48,7 +48,7 @@ function showOutcomes() {
     .choice("horizon", "Horizon", horizons);
   const remark = note(parent);
   const grid = pair(parent);
-  const closes = chart(part(grid, "Levels", "Any forecast near the last value looks good here, as naive shows."), "closes", 320);
+  const closes = chart(part(grid, ...(TARGET.custom ? ["Values"] : ["Levels", "Any forecast near the last value looks good here, as naive shows."])), "closes", 320);
   const changes = chart(part(grid, "Changes", "The harder test: with skill, the cloud slopes upward."), "changes", 320);
   const acf = chart(part(grid, "Autocorrelation of the errors"), "acf", 240);
   const pacf = chart(part(grid, "Partial autocorrelation of the errors"), "pacf", 240);

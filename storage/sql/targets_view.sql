@@ -3,6 +3,7 @@ SELECT
     run_id, symbol, ts, horizon, target_ts, forward_close,
     CASE
         WHEN kind = 'close' THEN forward_close
+        WHEN kind = 'custom' THEN nullif(custom, 'nan')
         WHEN forward_close <= 0 OR close <= 0 THEN NULL
         WHEN kind = 'return' THEN forward_close / close - 1
         ELSE ln(forward_close / close)
@@ -31,4 +32,7 @@ FROM (
         WINDOW own AS (PARTITION BY run_id, symbol, horizon ORDER BY ts)
     )
     WHERE hole IS NULL
-);
+)
+LEFT JOIN (
+    SELECT run_id, symbol, horizon, unnest(ts) AS ts, unnest(target) AS custom FROM _target_values
+) USING (run_id, symbol, horizon, ts);

@@ -72,7 +72,7 @@ SELECT
     CASE kind
         WHEN 'close' THEN base[i % len(ts) + 1] + change
         WHEN 'return' THEN base[i % len(ts) + 1] * (1 + change)
-        ELSE base[i % len(ts) + 1] * exp(change)
+        WHEN 'log_return' THEN base[i % len(ts) + 1] * exp(change)
     END AS predicted_close
 FROM (
     SELECT

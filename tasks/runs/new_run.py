@@ -54,6 +54,7 @@ class NewRun(StoredRun):
 
     def _look_back(self) -> None:
         self.candidate_set, every = self._expand_models(), runs.entries(self.workspace)
+        self.forecasts &= self.candidate_set.target.has_close
         self.last, self.before = latest_manifest(self.workspace, every, self.spec.name)
         self.layout = self.before.layout_for(self.spec) if self.before else None
         if not self._fresh:

@@ -5,10 +5,12 @@ import itertools
 import numpy as np
 import pyarrow as pa
 
-from walkfold.engine.arrays import expand, offsets_of
+from walkfold.engine.arrays import Ints, expand, offsets_of
 from walkfold.engine.digests import digest_of
 from walkfold.engine.splits.fold_set import FoldSet
 from walkfold.engine.splits.schemes import END
+from walkfold.engine.targets.custom import CustomTarget
+from walkfold.engine.targets.panel import Panel
 from walkfold.storage import columns, schema
 from walkfold.storage.record import Record
 from walkfold.storage.reusable import ReusableCells
@@ -28,6 +30,8 @@ def put_series(record: Record, fold_set: FoldSet, finished: ReusableCells) -> No
     after_hole[np.setdiff1d(bars.stretches, bars.offsets)] = True
     for index, (start, stop) in enumerate(itertools.pairwise(edges)):
         rows, offsets = expand(np.stack((start, stop), axis=-1)), offsets_of(stop - start)
+        if isinstance(panel.target, CustomTarget):
+            _put_values(record, finished, panel, index, rows, offsets)
         # A NULL close just before a bar marks a long hole. A missing close is NaN.
         holes = np.flatnonzero(after_hole[rows])
         ts = np.insert(bars.ts[rows], holes, bars.ts[rows[holes]] - 1)
@@ -48,3 +52,22 @@ def put_series(record: Record, fold_set: FoldSet, finished: ReusableCells) -> No
             "close": columns.lists(closes, offsets, pa.list_(pa.float64())),
         }
         record.put(name, columns.table(shape, values))
+
+
+def _put_values(
+    record: Record, finished: ReusableCells, panel: Panel, index: int, rows: Ints, offsets: Ints
+) -> None:
+    shape, symbols, ts = schema.DETAIL["target_values"], panel.bars.symbols, panel.bars.ts[rows]
+    targets, count = panel.targets[:, rows].ravel(), len(panel.horizons)
+    name = f"target_values-{index:02}-{digest_of(symbols, panel.horizons, offsets, ts, targets)}"
+    if finished.has(name):
+        finished.link(record, name)
+        return
+    offsets = offsets_of(np.tile(np.diff(offsets), count))
+    values = {
+        "symbol": list(symbols) * count,
+        "horizon": np.repeat(panel.horizons, len(symbols)),
+        "ts": columns.lists(np.tile(ts, count), offsets, shape.field("ts").type),
+        "target": columns.lists(targets, offsets, shape.field("target").type),
+    }
+    record.put(name, columns.table(shape, values))

@@ -22,6 +22,7 @@ def check_trading(spec: Experiment, problem: Problem) -> None:
             "[trading] needs a forecast of the close from every bar, so not horizon 0, a fixed "
             "origin or another `target.column`. Remove one or the other."
         )
+    panel.target.require_close("[trading]")
     if trading.horizon not in (None, *panel.horizons):
         raise WalkfoldError(
             f"`trading.horizon` = {trading.horizon} is not among `target.horizons`, "

@@ -212,3 +212,21 @@ def test_a_run_in_which_no_model_finished_shows_its_baselines_and_the_cause(show
     assert traces(page, "fold-scores")["test"]["y"][0] == pytest.approx(
         results.fold_scores.set_index("candidate").rmse[results.leaderboard.candidate[0]].iloc[0]
     )
+
+
+def test_a_users_target_is_drawn_on_its_own_scale_and_their_metric_ranks(show):
+    class Up(walkfold.Target):
+        def value(self, forward, now):
+            return forward > now
+
+    wrong = {"sql": "avg(((predicted > 0.5) <> (actual = 1))::INT)", "better": "lower"}
+    results = walkfold.backtest(
+        walks(1, 400),
+        target={"kind": "custom", "custom": Up()},
+        score={"rank_by": "wrong", "metrics": {"wrong": wrong}},
+    )
+    page = show(results)
+    assert set(traces(page, "closes")["actual"]["y"]) == {0, 1}
+    assert "Ranked by wrong" in page.inner_text("main")
+    shown = page.locator("#table-leaderboard td:last-child").all_text_contents()
+    assert list(map(float, shown)) == pytest.approx(sorted(results.metrics.value), rel=1e-4)
