@@ -1,6 +1,7 @@
 """The terminal: results on standard output, progress and messages on standard error."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,12 +13,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from walkfold.storage.workspace import Workspace
+
 if TYPE_CHECKING:
     from walkfold.tasks.step import Progress
 
 _STEPS = {
     "ingest": "reading the sources",
-    "targets": "building targets and features",
+    "targets": "building targets",
     "plan": "planning",
     "evaluate": "evaluating cells",
     "aggregate": "aggregating",
@@ -90,3 +93,17 @@ def progress() -> Iterator["Progress"]:
             live.update(bar, description=_STEPS.get(step, step), count=count, **amounts)
 
         yield update
+
+
+def command(workspace: Workspace, *words: str) -> str:
+    """As the user can paste it."""
+    elsewhere = (
+        () if workspace.root == Workspace.default() else ("--workspace", str(workspace.root))
+    )
+    return shlex.join(("walkfold", *words, *elsewhere))
+
+
+def cell_counts(run: Mapping[str, Any]) -> str:
+    kinds = ("computed", "reused", "failed", "pending", "skipped")
+    counts = [f"{run[f'cells_{k}']:,} {k}" for k in kinds if run[f"cells_{k}"] or k in kinds[:2]]
+    return f"{run['cells_total']:,} cells: {', '.join(counts)}"

@@ -3,8 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
-from walkfold.commands.console import say
-from walkfold.commands.summaries import command
+from walkfold.commands.console import command, say
 from walkfold.storage.workspace import Workspace
 
 

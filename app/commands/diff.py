@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from walkfold.commands.console import percent, say
-from walkfold.commands.summaries import Row, cell_counts, command
+from walkfold.commands.console import cell_counts, command, percent, say
+from walkfold.commands.summaries import Row
 from walkfold.engine.arrays import Ints
 from walkfold.engine.bars import as_text
 from walkfold.engine.changes import Changes, rows_by_symbol

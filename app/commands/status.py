@@ -2,8 +2,7 @@
 
 from itertools import groupby
 
-from walkfold.commands.console import records, say, table
-from walkfold.commands.summaries import cell_counts, command
+from walkfold.commands.console import cell_counts, command, records, say, table
 from walkfold.storage import runs
 from walkfold.storage.catalog import Catalog, sql
 from walkfold.storage.record import FolderRecord

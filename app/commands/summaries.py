@@ -1,12 +1,12 @@
 """What the commands print about runs, plans and data."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from walkfold.commands.console import percent, records, say, shown, table
+from walkfold.commands.console import cell_counts, command, percent, records, say, shown, table
 from walkfold.commands.data import holdings
+from walkfold.commands.status import show_failures
 from walkfold.engine.bars import as_text
 from walkfold.engine.lengths import to_datetime
 from walkfold.report.overview import overview
@@ -28,20 +28,6 @@ _VERDICT_STYLES = {
     "suspect": "bold red",
     "no evidence": "bold",
 }
-
-
-def command(workspace: Workspace, *words: str) -> str:
-    """As the user can paste it."""
-    elsewhere = (
-        () if workspace.root == Workspace.default() else ("--workspace", str(workspace.root))
-    )
-    return shlex.join(("walkfold", *words, *elsewhere))
-
-
-def cell_counts(run: Row) -> str:
-    kinds = ("computed", "reused", "failed", "pending", "skipped")
-    counts = [f"{run[f'cells_{k}']:,} {k}" for k in kinds if run[f"cells_{k}"] or k in kinds[:2]]
-    return f"{run['cells_total']:,} cells: {', '.join(counts)}"
 
 
 def show_overview(record: FolderRecord) -> None:
@@ -80,8 +66,6 @@ def show_run(workspace: Workspace, finish: "RunEnding") -> None:
     for note in finish.notes:
         say(note, "red")
     if run["status"] == "partial":
-        from walkfold.commands.status import show_failures
-
         show_failures(workspace, finish.run_id)
     say(f"\nReport: {command(workspace, 'report', finish.run_id)}")
 

@@ -23,7 +23,7 @@ class Settings:
 
 
 @dataclass(frozen=True, eq=False)
-class Data:
+class TrainingSet:
     x: Floats
     y: Floats  # horizon × row
     ts: Ints  # of all bars
@@ -78,7 +78,7 @@ class Regression:
 
 
 def regress(
-    stage: Stage, settings: Settings, data: Data, trees: Sequence[int] = (0,)
+    stage: Stage, settings: Settings, data: TrainingSet, trees: Sequence[int] = (0,)
 ) -> list[tuple[Regression, Floats]]:
     """For each tree count, the model and its forecasts of the training rows."""
     x, y = data.x, data.y
@@ -100,7 +100,7 @@ def regress(
 
 
 def _fit(
-    stage: Stage, settings: Settings, data: Data, trees: Sequence[int]
+    stage: Stage, settings: Settings, data: TrainingSet, trees: Sequence[int]
 ) -> list[tuple[_Estimate, Floats]]:
     """Forecasts and coefficients come back in the target's own unit."""
     x, y, estimator = data.x, data.y, new_estimator(stage, settings.seed)

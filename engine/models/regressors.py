@@ -11,7 +11,7 @@ from walkfold.engine.arrays import Bools, Floats, Ints, expand, groups_of
 from walkfold.engine.features.design import Formula, compute
 from walkfold.engine.models.learner import Fitted, Learner
 from walkfold.engine.models.recipe import Recipe, Stage
-from walkfold.engine.models.regression import Data, Regression, Settings, regress
+from walkfold.engine.models.regression import Regression, Settings, TrainingSet, regress
 from walkfold.engine.rows import Rows
 
 DEFAULT_RESIDUAL_LAGS = (0, 1, 2, 3, 4)
@@ -74,7 +74,9 @@ class Regressor(Learner):
         trees, by_list = [each.trees for each in (self, *smaller)], []
         for h, own in enumerate(np.split(np.arange(len(y)), lists)):
             x = rows.x(_formulas(rows, self.design, h, chosen))
-            data = Data(x, y[own], panel.bars.ts, rows.bars, [panel.horizons[i] for i in own])
+            data = TrainingSet(
+                x, y[own], panel.bars.ts, rows.bars, [panel.horizons[i] for i in own]
+            )
             by_list.append(regress(self.stage, self.settings, data, trees))
         fits: list[Fitted] = []
         for pairs in zip(*by_list, strict=True):
@@ -176,7 +178,7 @@ class Hybrid(Regressor):
         by_horizon, fitted = [], []
         for h, horizon in enumerate(panel.horizons):
             x = rows.x(_formulas(rows, self.design, h, first))
-            data = Data(x, y[h : h + 1], panel.bars.ts, rows.bars, [horizon])
+            data = TrainingSet(x, y[h : h + 1], panel.bars.ts, rows.bars, [horizon])
             [(trend, on_train)] = regress(self.stage, self.settings, data)
             stages = _Stages(self.design, first, second, np.array(lags, np.int64), trend)
             explained, x = stages.inputs(rows, h)

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
-from threading import Semaphore
 from typing import TYPE_CHECKING, Any, Self
 
 from walkfold.engine.bars import Bars
@@ -16,16 +16,16 @@ from walkfold.engine.splits.schemes import Layout
 from walkfold.experiment.experiment_file import ExperimentFile, stored_form
 from walkfold.experiment.models import CandidateSet, expand_models
 from walkfold.experiment.spec import Experiment
+from walkfold.runtime.jobs import Job, run_job
 from walkfold.runtime.workers.pool import Workers
 from walkfold.storage.fits import Fits
 from walkfold.storage.record import Record
 from walkfold.storage.reusable import ReusableCells
+from walkfold.tasks.runs.selection import Selection
 from walkfold.tasks.step import MOST_THREADS, session
 
 if TYPE_CHECKING:
     from walkfold.runtime.dask.cluster import Cluster
-    from walkfold.runtime.jobs import Job
-    from walkfold.tasks.runs.selection import Selection
 
 Row = dict[str, Any]
 
@@ -79,7 +79,7 @@ class Run(ABC):
     fits: Fits
     now: int
     layout: Layout | None = None  # of the folds, if an earlier run has laid them
-    selection: "Selection | None" = None
+    selection: Selection | None = None
     forecasts = False
 
     def __init__(self, workers: int | None) -> None:
@@ -144,22 +144,22 @@ class Run(ABC):
         width = self._cluster.threads if self._cluster else self.workers.count
         return min(16 * width, MOST_THREADS - self.workers.count - 1)
 
-    def compute(self, job: "Job") -> list[Outcome]:
+    def compute(self, job: Job) -> list[Outcome]:
         """Blocks, and is called from many threads."""
-        from walkfold.runtime.jobs import run_job
-
         if self._cluster:
             return self._cluster.evaluate(self.workers.files, job)
-        if job.learner.recipes:
-            return run_job(job, self.workers)
-        with self._cores:
-            return run_job(job, self.workers)
+        queue = self._for_workers if job.learner.recipes else self._in_process
+        return queue.submit(run_job, job, self.workers).result()
 
     def _start_workers(self) -> None:
         self.workers = self._stack.enter_context(
             Workers(self._asked_workers or self.spec.run.workers)
         )
-        self._cores = Semaphore(self.workers.count)
+        # First come, first served, so that early folds are finished and stored first.
+        self._in_process = ThreadPoolExecutor(self.workers.count)
+        self._for_workers = ThreadPoolExecutor(self.workers.count)
+        for queue in (self._in_process, self._for_workers):
+            self._stack.callback(queue.shutdown, cancel_futures=True)
 
     def _expand_models(self) -> CandidateSet:
         return expand_models(self.experiment, self.workers)

@@ -9,11 +9,11 @@ import numpy as np
 from walkfold.engine.arrays import Bools
 from walkfold.engine.models.baselines import Baseline
 from walkfold.engine.stats.accuracy import compare
+from walkfold.engine.stats.follow_the_leader import follow_the_leader
 from walkfold.engine.stats.inputs import Forecasts, Losses
 from walkfold.engine.stats.intervals import conformal
 from walkfold.engine.stats.overfitting import overfitting
 from walkfold.engine.stats.rank_ic import rank_ic
-from walkfold.engine.stats.selection import follow_the_leader
 from walkfold.engine.stats.skill import defined
 from walkfold.engine.stats.verdict import Verdict, checked, judge, percent
 from walkfold.engine.threads import together

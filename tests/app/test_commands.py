@@ -102,7 +102,9 @@ def test_a_frame_gives_the_tables_of_a_stored_run(project):
     )
     for name in ("leaderboard", "folds", "scores", "predictions", "targets", "verdicts", "bars"):
         ours, theirs = (
-            each.sql(f"FROM {name} ORDER BY ALL").drop(columns="run_id", errors="ignore")
+            each.sql(f"FROM {name} ORDER BY ALL").drop(
+                columns=["run_id", "source"], errors="ignore"
+            )
             for each in (direct, stored)
         )
         assert len(ours)

@@ -11,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 UV = os.environ.get("UV") or shutil.which("uv")
-LAYERS = ["app", "engine", "flows", "ingest", "report", "storage", "tasks"]
+LAYERS = ["app", "engine", "experiment", "flows", "ingest", "report", "runtime", "storage", "tasks"]
 
 
 def call(*command, **options):

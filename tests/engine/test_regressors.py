@@ -36,7 +36,7 @@ from walkfold.engine.models.boosters import fit_staged
 from walkfold.engine.models.estimators import examine, new_estimator
 from walkfold.engine.models.inner_split import purge_inner_splits
 from walkfold.engine.models.recipe import SHORT_NAMES, Recipe, Stage
-from walkfold.engine.models.regression import Data, Settings, regress
+from walkfold.engine.models.regression import Settings, TrainingSet, regress
 
 from prices import walks
 
@@ -53,7 +53,7 @@ def stage_of(estimator):
 
 
 def learned(estimator, y):
-    data = Data(X[TRAIN], y[None, TRAIN], np.arange(400), np.arange(300), [1])
+    data = TrainingSet(X[TRAIN], y[None, TRAIN], np.arange(400), np.arange(300), [1])
     [(model, train)] = regress(stage_of(estimator), Settings(scale=False), data)
     weights = {"weights": model.weights, "weight_kind": model.weight_kind}
     return SimpleNamespace(train=train, test=model.predict(X[TEST]), **weights)

@@ -105,7 +105,7 @@ def test_an_edit_in_mid_run_or_after_an_interrupted_run_mixes_nothing(mine, inte
 def test_an_edit_just_before_a_nights_only_fit_reads_the_file_is_seen(mine, prices):
     mine.write("prices.csv", prices.head(590))
     mine.run()
-    mine.write("prices.csv", prices.head(591))
+    mine.write("prices.csv", prices.head(620))  # a fold opens
     mine.write("edit", "0.02")
     with pytest.raises(WalkfoldError, match=r"growth\.json changed"):
         mine.run()

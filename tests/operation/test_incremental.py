@@ -13,6 +13,7 @@ from operation.checks import (
     tables_of,
 )
 
+from walkfold.engine.blocks import Block
 from walkfold.engine.errors import WalkfoldError
 from walkfold.experiment.experiment_file import load_experiment
 from walkfold.storage.workspace import Workspace
@@ -325,3 +326,10 @@ def test_a_failing_source_fails_the_run_and_leaves_the_data_whole(project, price
     assert set(project.sql("FROM latest_leaderboard").run_id) == {good.run_id}
     project.define()
     assert computed(project.run()) == cells(folds=[4], candidates=BASELINES + RIDGES)
+
+
+def test_planning_computes_no_feature(project, monkeypatch):
+    monkeypatch.delattr(Block, "covering")
+    assert preview(project).reasons == {"no earlier run has them": 60}
+    with pytest.raises(AttributeError, match="covering"):
+        project.run()

@@ -15,8 +15,8 @@ from walkfold.engine.outcome import Note
 from walkfold.experiment.experiment_file import load_experiment
 from walkfold.storage import runs
 from walkfold.storage.workspace import Workspace
-from walkfold.tasks import evaluate
 from walkfold.tasks.data.update import ingest_into
+from walkfold.tasks.runs import run
 
 from project import EXPERIMENT, Project
 
@@ -36,7 +36,7 @@ def latest(project):
 @pytest.fixture
 def flaky(project, monkeypatch):
     """A model whose cells in `failing` fail, without the seconds that a worker takes to start."""
-    state, real = SimpleNamespace(failing=set(), fitted=[]), evaluate.evaluate
+    state, real = SimpleNamespace(failing=set(), fitted=[]), run.run_job
 
     def spoiled(job, workers):
         [outcome] = real(job, workers)
@@ -46,7 +46,7 @@ def flaky(project, monkeypatch):
                 outcome.fail(symbol, Note(f"no luck in {cell[0]}"))
         return [outcome]
 
-    monkeypatch.setattr(evaluate, "evaluate", spoiled)
+    monkeypatch.setattr(run, "run_job", spoiled)
     project.define(MINE)
     return state
 
@@ -156,7 +156,7 @@ def test_cells_that_an_interrupted_run_never_began_stay_pending_until_selected(
     project, monkeypatch
 ):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(evaluate, "evaluate", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(run, "run_job", Mock(side_effect=KeyboardInterrupt))
         project.run()
     results = project.retry(fold=1)
     assert computed(results) == cells(folds=[1])

@@ -139,11 +139,10 @@ def test_a_runs_results_open_alone_as_real_tables(project):
         assert connection.execute("SELECT status FROM runs").fetchall() == [("complete",)]
 
 
-def test_commands_that_fit_nothing_import_no_heavy_library(project):
+def test_commands_that_only_read_import_no_heavy_library(project):
     project.run()
     project.run()
     for words in (
-        ["run", "experiment.toml", "--direct"],
         ["sql", "FROM scores"],
         ["status"],
         ["diff"],

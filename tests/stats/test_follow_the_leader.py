@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from walkfold.engine.stats.selection import Choice, SelectionRecord, follow_the_leader
+from walkfold.engine.stats.follow_the_leader import Choice, SelectionRecord, follow_the_leader
 
 
 def test_each_fold_takes_the_leader_so_far(losses_of):

@@ -141,7 +141,7 @@ def test_the_default_grid_does_not_depend_on_the_targets_units(name):
     small, large = (
         walkfold.backtest(frame.assign(y=frame.y * unit), name, **settings) for unit in (1e-4, 1e4)
     )
-    assert len(small.leaderboard) == 7
+    assert len(small.leaderboard) == 5 + 3  # naive, drift and mean
     np.testing.assert_allclose(small.leaderboard.skill, large.leaderboard.skill, atol=1e-9)
     assert (small.coefficients.groupby("candidate").value.apply(np.count_nonzero) > 0).all()
 
