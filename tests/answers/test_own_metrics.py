@@ -11,6 +11,7 @@ from sklearn.metrics import mean_pinball_loss
 
 import walkfold
 from walkfold import WalkfoldError
+from walkfold.engine.metrics.registry import METRICS, Metric
 
 from prices import walks
 from project import EXPERIMENT, cells_of
@@ -126,3 +127,11 @@ def test_a_stored_metric_is_shown_and_an_edit_computes_no_cell(project):
         query = "SELECT value FROM metrics WHERE candidate = 'naive' ORDER BY run_id"
         worst, *later = client.sql(query).df().value
     assert worst > naive and later == [naive, naive]
+
+
+def test_a_built_in_metric_is_one_entry(monkeypatch):
+    monkeypatch.setitem(METRICS, "worst", Metric("Worst", "max(abs(predicted - actual))", "lower"))
+    results = walkfold.backtest(walks(1, 300), score={"rank_by": "worst"})
+    worst = results.predictions.eval("e = abs(predicted - actual)").groupby("candidate").e.max()
+    assert values(results).to_dict() == pytest.approx(worst.to_dict())
+    assert results.leaderboard.candidate[0] == worst.idxmin()
