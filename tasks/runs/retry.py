@@ -6,6 +6,7 @@ from typing import Self
 
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.splits.schemes import Layout
+from walkfold.experiment.candidates import NAIVE
 from walkfold.experiment.models import CandidateSet
 from walkfold.storage import runs
 from walkfold.storage.catalog import sql
@@ -40,10 +41,13 @@ class Parent:
     def refuse_changed_code(self, candidate_set: CandidateSet) -> None:
         keys = self.manifest.keys
         if changed := [name for name, key in candidate_set.keys.items() if keys.get(name) != key]:
+            cause = f"The code, files or libraries of {changed[0]} have changed"
+            if NAIVE in changed:  # its key is the engine's version and nothing else
+                cause = "The way walkfold computes has changed"
             raise WalkfoldError(
-                f"The code, files or libraries of {changed[0]} have changed since run "
-                f"{self.entry.run_id}, so it is not the model that was tested. Use `walkfold run "
-                f"{self.manifest.file}`, which reuses every cell that is still valid."
+                f"{cause} since run {self.entry.run_id}, so it is not the model that was tested. "
+                f"Use `walkfold run {self.manifest.file}`, which reuses every cell that is still "
+                "valid."
             )
 
     def folders(self) -> list[Path]:

@@ -101,3 +101,9 @@ def test_a_symbol_of_format_1_that_is_read_under_another_name_leaves(tmp_path):
     project = unpacked(tmp_path)
     project.write("prices.csv", pd.read_csv(tmp_path / "prices.csv").replace({"B": "C"}))
     assert project.run().bars.symbol.value_counts().to_dict() == {"A": 230, "C": 230}
+
+
+def test_a_retry_of_format_1_names_the_command_that_finishes_the_run(tmp_path):
+    cure = r"way walkfold computes has changed.* Use `walkfold run experiment.toml`"
+    with pytest.raises(WalkfoldError, match=cure):
+        unpacked(tmp_path).retry()
