@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.logging.loggers import flow_run_logger
-from prefect.utilities.urls import url_for
+from prefect.settings import get_current_settings
 
 from walkfold.engine.errors import WalkfoldError
 
@@ -33,9 +33,8 @@ def resolve(webhook: str) -> str:
 
 
 def cause_of(state: State[Any]) -> str:
-    """Without Prefect's preamble, and without the type of an error that speaks for itself."""
-    preamble = r"^Flow run encountered an exception: ((WalkfoldError|PartialRun): )?"
-    return re.sub(preamble, "", state.message or "")
+    """Our own errors speak for themselves, without their type or what Prefect puts before it."""
+    return re.sub(r"^.*?\b(WalkfoldError|PartialRun): ", "", state.message or "")
 
 
 def on_failure(flow: object, flow_run: FlowRun, state: State[Any]) -> None:
@@ -48,7 +47,7 @@ def notify(flow_run: FlowRun, state: State[Any], last_known: str | None) -> None
     name, webhook = _read(file, last_known)
     if not webhook:
         return
-    cause = cause_of(state)
+    cause, ui = cause_of(state), get_current_settings().ui_url
     payload = {
         "text": f"walkfold: {name} {state.type.value.lower()}. {cause}",
         "experiment": name,
@@ -56,7 +55,7 @@ def notify(flow_run: FlowRun, state: State[Any], last_known: str | None) -> None
         "state": state.name,
         "error": cause,
         "flow_run_id": str(flow_run.id),
-        "url": url_for(flow_run),
+        "url": f"{ui.rstrip('/')}/runs/flow-run/{flow_run.id}" if ui else None,
         "time": state.timestamp.isoformat(),
     }
     try:

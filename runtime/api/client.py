@@ -9,10 +9,8 @@ from typing import Any
 from uuid import UUID
 
 import httpx
-from prefect import settings
-from prefect.client.orchestration import get_client
+from prefect import get_client, settings
 from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
 
 from walkfold.engine.errors import WalkfoldError
 from walkfold.runtime.api.connection import Connection
@@ -43,8 +41,8 @@ def client_of(connection: Connection) -> Iterator[None]:
                 "shows whether the run was stored; if not, run again: finished cells are reused."
             ) from None
         finally:
+            # Its connection would otherwise carry a later run's events to this run's server.
             EventsWorker.drain_all(timeout=_PATIENCE_SECONDS)
-            APILogWorker.drain_all(timeout=_PATIENCE_SECONDS)
 
 
 def _drop_unsent_events() -> None:
@@ -52,11 +50,11 @@ def _drop_unsent_events() -> None:
 
     It has no public way to do this.
     """
-    for worker in list(EventsWorker._instances.values()):  # type: ignore[misc]
-        with suppress(Empty):
-            while True:
-                worker._queue.get_nowait()
-                worker._queue.task_done()
+    unsent = EventsWorker.instance()._queue
+    with suppress(Empty):
+        while True:
+            unsent.get_nowait()
+            unsent.task_done()
 
 
 def _check_reachable() -> None:

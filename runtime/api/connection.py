@@ -2,12 +2,10 @@
 
 import logging
 import os
-import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from walkfold.runtime.api.server import HOST, Address, Server, standing_password, start_server
 from walkfold.storage.files import read_json, write_json
@@ -26,19 +24,6 @@ class Connection:
 
 
 def configured_api() -> str | None:
-    """Asking Prefect costs its import, so first look whether any of its files could name one."""
-    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
-    profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"))
-    shared = (Path(".env"), Path("pyproject.toml"))
-    if not (
-        os.environ.get("PREFECT_API_URL")
-        or profiles.exists()
-        or Path("prefect.toml").exists()
-        or any(
-            f.is_file() and re.search(rb"PREFECT_|tool\.prefect", f.read_bytes()) for f in shared
-        )
-    ):
-        return None
     from prefect.settings import get_current_settings
 
     return get_current_settings().api.url

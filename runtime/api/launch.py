@@ -1,6 +1,5 @@
 """Runs a flow to its end from a command or from Python, on whichever API there is."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID
 
@@ -25,8 +24,6 @@ def launch(
         from walkfold.runtime.api.client import client_of, wait_until_recorded
         from walkfold.tasks.runs.run import PartialRun
 
-        if connection.server:
-            _use_the_wait(workspace)
         with in_session(progress) as session:
             try:
                 with client_of(connection):
@@ -44,15 +41,3 @@ def launch(
                 if connection.server and session.flow_run_id:
                     progress("recording", 0, 0)
                     wait_until_recorded(connection, UUID(session.flow_run_id), session.task_runs)
-
-
-def _use_the_wait(workspace: Workspace) -> None:
-    """While the server starts, loads and makes what the run would otherwise on first use."""
-    from walkfold.runtime.api.warm import warm_up
-    from walkfold.storage.runs import writing
-
-    with writing(workspace, wait=False):
-        pass
-    warm_up()
-    for name in ("prefect.flow_engine", "fastapi.encoders"):
-        import_module(name)

@@ -1,7 +1,4 @@
-"""Starts a Prefect server for a workspace: on loopback, with a password, and without telemetry.
-
-Nothing here imports Prefect, so the server starts while the client is still being imported.
-"""
+"""Starts a Prefect server for a workspace: on loopback, with a password, and without telemetry."""
 
 import os
 import secrets

@@ -1,11 +1,11 @@
 """The Prefect server's own process. It listens on a socket that its parent has bound."""
 
-import asyncio
 import gc
 import os
 import shutil
 import socket
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing, suppress
 from importlib.metadata import version
@@ -26,9 +26,8 @@ def _prepare_database() -> None:
     if fresh and template.exists():
         Path(shutil.copy(template, f"{DATABASE}{spare}")).rename(DATABASE)
     elif fresh or not migrated.exists() or migrated.read_text() != template.name:
-        from prefect.server.database import provide_database_interface
-
-        asyncio.run(provide_database_interface().create_db())
+        upgrade = ["prefect", "server", "database", "upgrade", "--yes"]
+        subprocess.run([sys.executable, "-P", "-m", *upgrade], check=True)
         with suppress(OSError, sqlite3.Error), closing(sqlite3.connect(DATABASE)) as database:
             if fresh:
                 template.parent.mkdir(parents=True, exist_ok=True)

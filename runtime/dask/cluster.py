@@ -20,8 +20,7 @@ from itertools import count
 from typing import Any
 from uuid import uuid4
 
-from distributed import KilledWorker
-from prefect_dask.client import PrefectDaskClient
+from distributed import Client, KilledWorker
 
 from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.outcome import Outcome
@@ -54,9 +53,7 @@ class Cluster:
         self._closed = threading.Event()
         self._fault: str | None = None
         try:
-            self._client: Any = PrefectDaskClient(
-                address, timeout=_CONNECT_SECONDS, set_as_default=False
-            )
+            self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise WalkfoldError(
                 f"{self._place} cannot be reached ({error}). Start it with `dask scheduler`, "

@@ -11,14 +11,15 @@ def main() -> None:
     lifeline.hold()
     gc.set_threshold(200_000)  # imports make a million lasting objects
 
-    from prefect.flow_engine import load_flow_run, run_flow
+    from prefect import get_client
+    from prefect.flow_engine import run_flow
 
     from walkfold.flows.backtest import nightly_flow, retry_flow
     from walkfold.runtime.api.client import client_of
     from walkfold.runtime.api.connection import Connection
 
-    with client_of(Connection()):
-        flow_run = load_flow_run(UUID(sys.argv[1]))
+    with client_of(Connection()), get_client(sync_client=True) as client:
+        flow_run = client.read_flow_run(UUID(sys.argv[1]))
         flow = nightly_flow if "experiment" in flow_run.parameters else retry_flow
         run_flow(flow, flow_run=flow_run, return_type="state")
     gc.freeze()

@@ -240,7 +240,7 @@ def test_a_scheduler_that_is_down_or_has_no_workers_is_named(site, monkeypatch):
 
 def test_without_the_extra_the_error_says_how_to_install_it(site, monkeypatch):
     monkeypatch.delitem(sys.modules, "walkfold.runtime.dask.cluster")
-    monkeypatch.setitem(sys.modules, "prefect_dask.client", None)
+    monkeypatch.setitem(sys.modules, "distributed", None)
     run = {"dask": f"tcp://127.0.0.1:{site.free_port()}"}
     spec = Experiment(name="t", data={"sources": []}, models=[{"estimator": "ridge"}], run=run)
     with pytest.raises(WalkfoldError, match="--extra dask"):

@@ -26,6 +26,7 @@ def test_a_failed_fold_is_recorded_as_failed_and_a_retry_repairs_it(site):
     assert message == "2 of 2 symbols failed. S0: ValueError: the moon is wrong"
     assert site.recorded("SELECT 1 FROM log WHERE message LIKE '%moody.py%the moon is wrong%'")
     assert not site.recorded("SELECT 1 FROM log WHERE message LIKE '%Completed()%'")
+    assert site.recorded("SELECT count(*) FROM log WHERE task_run_id NOT NULL") == [(2,)]
     [(key, board)] = site.recorded("SELECT key, data FROM artifact WHERE type = 'table'")
     assert key == "test-leaderboard"
     assert "ridge(alpha=1000)" in board

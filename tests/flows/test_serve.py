@@ -60,8 +60,9 @@ def test_failed_cells_fail_the_night_and_the_retry_deployment_repairs_it(site, s
     assert serve.api.ending(night)["type"] == "FAILED"
     [post] = site.until(lambda: webhook.about(night))
     assert (post["experiment"], post["state"]) == ("repaired", "Failed")
+    assert post["error"].startswith("Run ")
     assert "2 cells failed" in post["error"]
-    assert post["url"].startswith(serve.api.origin)
+    assert post["url"] == f"{serve.api.origin}/runs/flow-run/{night}"
     report = site.workspace / "reports/repaired.html"
     artifacts = {each["key"]: each["data"] for each in serve.api.under(night, "artifacts")}
     assert report.as_uri() in artifacts["repaired-report"]
