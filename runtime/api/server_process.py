@@ -36,6 +36,14 @@ def _prepare_database() -> None:
     migrated.write_text(template.name)
 
 
+def _lock_at_begin(
+    connection: object, cursor: object, statement: str, parameters: object, *_: object
+) -> tuple[str, object]:
+    """Prefect's transactions read and then write. If another writes in between, SQLite fails them
+    at once, and the UI shows HTTP 503. One that takes the lock first waits its turn instead."""
+    return "BEGIN IMMEDIATE" if statement == "BEGIN DEFERRED" else statement, parameters
+
+
 def main() -> None:
     lifeline.hold()
     # Start-up builds millions of objects that all stay, and searching them for garbage is slow.
@@ -45,7 +53,9 @@ def main() -> None:
 
     import uvicorn
     from prefect.server.api.server import create_app
+    from sqlalchemy import Engine, event
 
+    event.listen(Engine, "before_cursor_execute", _lock_at_begin, retval=True)
     app = create_app(ephemeral=temporary)
     gc.freeze()
     gc.enable()

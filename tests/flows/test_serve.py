@@ -2,6 +2,7 @@
 
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -52,6 +53,14 @@ def test_each_experiment_has_a_deployment_in_its_time_zone(serve):
     assert deployments["idle"]["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
     assert "T17:00:00" in serve.api.runs_of("idle")[-1]["expected_start_time"]
     assert all(each["global_concurrency_limit"] is None for each in deployments.values())
+
+
+def test_runs_can_be_started_while_the_server_is_writing(serve):
+    path = f"deployments/{serve.api.deployments()['retry']['id']}/create_flow_run"
+    later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
+    with ThreadPoolExecutor(4) as threads:
+        runs = list(threads.map(lambda _: serve.api.call("POST", path, state=later), range(20)))
+    assert {run["id"] for run in runs} <= {run["id"] for run in serve.api.runs_of("retry")}
 
 
 def test_failed_cells_fail_the_night_and_the_retry_deployment_repairs_it(site, serve, webhook):
