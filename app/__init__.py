@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from walkfold.api import backtest, connect, retry, run
+    from walkfold.api import backtest, connect, export, retry, run
     from walkfold.engine.errors import WalkfoldError
     from walkfold.engine.models.forecasters import Forecaster
     from walkfold.engine.splits.cross_validators import (
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         WalkForward,
     )
     from walkfold.engine.targets.kinds import Target
+    from walkfold.exported import ExportedModel, load
     from walkfold.flows.backtest import ingest_flow, retry_flow, run_flow
     from walkfold.results import Results
     from walkfold.tasks.runs.run import PartialRun
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Blocked",
     "Combinatorial",
+    "ExportedModel",
     "Forecaster",
     "PartialRun",
     "PurgedKFold",
@@ -32,7 +34,9 @@ __all__ = [
     "WalkfoldError",
     "backtest",
     "connect",
+    "export",
     "ingest_flow",
+    "load",
     "retry",
     "retry_flow",
     "run",
@@ -40,7 +44,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api": ("backtest", "connect", "retry", "run"),
+    "api": ("backtest", "connect", "export", "retry", "run"),
+    "exported": ("ExportedModel", "load"),
     "engine.errors": ("WalkfoldError",),
     "engine.models.forecasters": ("Forecaster",),
     "engine.splits.cross_validators": (

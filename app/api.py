@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from walkfold.commands.console import progress
@@ -91,6 +92,13 @@ def retry(
     with progress() as update:
         finish = retry_run(run, selection, place, direct, workers, update)
     return Results(FolderRecord(place.run(finish.run_id)))
+
+
+def export(output: PathLike, run: str | None = None, workspace: PathLike | None = None) -> None:
+    """As `walkfold export`."""
+    from walkfold.tasks.runs.export import export_run
+
+    export_run(Workspace.at(workspace), run, Path(output))
 
 
 def connect(workspace: PathLike | None = None) -> "DuckDBPyConnection":

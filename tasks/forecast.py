@@ -3,24 +3,35 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
-from walkfold.engine.arrays import Bools
+from walkfold.engine.arrays import Bools, Floats, Singles
 from walkfold.engine.bars import PRICES, Bars, as_text, is_long_hole
+from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.features.calendar import MarketTime
 from walkfold.engine.lengths import just_after
-from walkfold.engine.outcome import Status
+from walkfold.engine.outcome import Outcome, Status
+from walkfold.engine.rows import Rows
 from walkfold.engine.splits.fold import Fold
 from walkfold.engine.stats.intervals import conformal
 from walkfold.experiment.spec import Experiment
 from walkfold.tasks.evaluate import fill_slot
+from walkfold.tasks.plan import Plan
 from walkfold.tasks.prepare import FoldWork
 from walkfold.tasks.rank import Ranked
 from walkfold.tasks.runs.run import Row
 from walkfold.tasks.step import task
+from walkfold.tasks.tables.leaderboard import Ranking
+from walkfold.tasks.tables.run_history import RunHistory
 
 _MOST_NAMED = 5
+
+
+class NoForecast(WalkfoldError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"No forecast was issued: {cause}.")
 
 
 class Issued:
@@ -28,51 +39,71 @@ class Issued:
         self.rows, self.faults = rows, faults  # those of `forecasts`, and what failed
 
 
+class Refit:
+    """The chosen candidate on all data, and the half widths of its intervals."""
+
+    def __init__(self, plan: Plan, history: RunHistory, ranking: Ranking) -> None:
+        spec, bars = plan.run.spec, plan.problem.panel.bars
+        named = (c for c in ranking.ranked if c.id == spec.forecast.candidate)
+        of_model = (c for c in ranking.ranked if c.model == spec.forecast.candidate)
+        chosen = next(chain(named, of_model), None) if spec.forecast.candidate else ranking.best
+        if not chosen:
+            raise NoForecast("the candidate has failed cells")
+        fold, ended = plan.fold_set.latest(), find_ended(spec, bars, plan.quoted)
+        _name_left_out(fold, bars, ended)
+        if not (fold.entered & ~ended).any():
+            raise NoForecast("every symbol was left out")
+        self.candidate, self.fold = chosen, replace(fold, test=fold.test * ~ended[:, None, None])
+        latest = plan.of_other([self.fold], [chosen])
+        self.work = FoldWork(latest, latest.folds[0])
+        intervals = conformal(history.forecasts(chosen), spec.forecast.level)
+        self.widths = np.full((len(bars.symbols), len(fold.horizons)), np.nan)
+        self.widths[intervals.symbols] = intervals.half_width[: len(fold.horizons)].T
+
+    def succeeded(self, outcome: Outcome) -> tuple[Rows, list[str]]:
+        """The last rows of the symbols that have a forecast, and the others' errors."""
+        problem, done = self.work.plan.problem, outcome.status == Status.done.value
+        faults = [
+            f"No forecast for {problem.panel.bars.symbols[symbol]}: {outcome.notes[symbol].error}"
+            for symbol in np.flatnonzero(self.fold.entered & ~done).tolist()
+        ]
+        prepared = self.work.shared.prepared
+        return Rows(problem, self.fold, False, np.flatnonzero(done), prepared), faults
+
+
 @task("forecast")
 def forecast(ranked: Ranked) -> Issued:
-    plan, history, spec, quoted = (
-        ranked.plan,
-        ranked.history,
-        ranked.plan.run.spec,
-        ranked.plan.quoted,
-    )
+    plan = ranked.plan
     plan.run.progress("forecast", 0, 0)
-    named = (c for c in ranked.ranking.ranked if c.id == spec.forecast.candidate)
-    if not (candidate := next(named, None) if spec.forecast.candidate else ranked.ranking.best):
-        return Issued(faults=["No forecast was issued: the candidate has failed cells."])
-    fold, panel, bars = plan.fold_set.latest(), plan.problem.panel, plan.problem.panel.bars
-    ended = _ended(spec, bars, quoted)
-    _name_left_out(fold, bars, ended)
-    if not (fold.entered & ~ended).any():
-        return Issued(faults=["No forecast was issued: every symbol was left out."])
-    fold = replace(fold, test=fold.test * ~ended[:, None, None])
-    latest = plan.of_other([fold], [candidate])
-    outcome = fill_slot(FoldWork(latest, latest.folds[0]), candidate.id)
-    intervals = conformal(history.forecasts(candidate), spec.forecast.level)
-    widths = np.full((len(bars.symbols), len(intervals.horizons)), np.nan)
-    widths[intervals.symbols] = intervals.half_width.T
-    changes = np.empty((len(bars.symbols), len(fold.horizons)))
-    changes[fold.entered] = outcome.change.reshape(-1, len(fold.horizons))
-    rows, faults = [], []
-    market = MarketTime(bars, spec.data.timezone)
-    for symbol in np.flatnonzero(fold.entered).tolist():
-        change = changes[symbol]
+    try:
+        refit = Refit(plan, ranked.history, ranked.ranking)
+    except NoForecast as cause:
+        return Issued(faults=[str(cause)])
+    outcome = fill_slot(refit.work, refit.candidate.id)
+    test, faults = refit.succeeded(outcome)
+    changes = outcome.change[refit.fold.places(test.symbols)].reshape(-1, len(test.fold.horizons))
+    widths, name = refit.widths[test.symbols], refit.candidate.id
+    return Issued(forecast_rows(plan.run.spec, plan.quoted, name, test, changes, widths), faults)
+
+
+def forecast_rows(
+    spec: Experiment, quoted: Bars, candidate: str, test: Rows, changes: Singles, widths: Floats
+) -> list[Row]:
+    """The `changes` over the naive forecast and their half `widths` are symbol × horizon."""
+    panel, horizons, rows = test.problem.panel, test.fold.horizons, []
+    bars, market = panel.bars, MarketTime(panel.bars, spec.data.timezone)
+    middle, latest = changes.astype(np.float64), panel.series[test.bars]
+    ends = np.stack((middle, middle - widths, middle + widths), axis=-1)
+    closes = panel.target.to_close(ends.ravel(), latest.repeat(3 * len(horizons)))
+    for symbol, now, prices in zip(test.symbols, latest, closes.reshape(ends.shape), strict=True):
         name, own = bars.symbols[symbol], slice(*bars.offsets[symbol : symbol + 2])
-        if outcome.status[symbol] != Status.done.value:
-            faults.append(f"No forecast for {name}: {outcome.notes[symbol].error}")
-            continue
-        ts, now = int(bars.ts[own][-1]), panel.series[own][-1:]
+        ts = int(bars.ts[own][-1])
         # Adjusted history serves the fit, but the forecast is of the price as it is quoted.
         last = _quoted_close(quoted, name, ts, panel.column)
-        last = last if np.isfinite(last) else now[0]
-        scale = last / now[0] if now[0] else 1.0
-        width = widths[symbol, : len(change)]
-        middle, lower, upper = (
-            panel.target.to_close(change + side * width if side else change, now) * scale
-            for side in (0, -1, 1)
-        )
-        times, _ = market.coming(own, fold.horizons[-1])
-        common = {"experiment": spec.name, "symbol": name, "ts": ts, "candidate": candidate.id}
+        last = last if np.isfinite(last) else now
+        scale = last / now if now else 1.0
+        times, _ = market.coming(own, horizons[-1])
+        common = {"experiment": spec.name, "symbol": name, "ts": ts, "candidate": candidate}
         common |= {"last_close": last, "level": spec.forecast.level, "dataset": spec.dataset}
         common |= {
             "target_column": panel.column,
@@ -82,12 +113,12 @@ def forecast(ranked: Ranked) -> Issued:
             common
             | {"horizon": h, "predicted_close": p, "lower": low, "upper": high}
             | {"expected_ts": int(times[h - 1])}
-            for h, p, low, high in zip(fold.horizons, middle, lower, upper, strict=True)
+            for h, (p, low, high) in zip(horizons, prices * scale, strict=True)
         ]
-    return Issued(rows, faults)
+    return rows
 
 
-def _ended(spec: Experiment, bars: Bars, quoted: Bars) -> Bools:
+def find_ended(spec: Experiment, bars: Bars, quoted: Bars) -> Bools:
     """The symbols whose last bar lies a long hole before the dataset's."""
     newest, last = quoted.ts.max(), bars.offsets[1:] - 1
     if spec.data.end:
@@ -102,16 +133,19 @@ def _name_left_out(fold: Fold, bars: Bars, ended: Bools) -> None:
     skipped = {s: reason for s, reason in sorted(fold.skipped.items()) if s not in old}
     young = {s: reason for s, reason in skipped.items() if "min_train" in reason}
     lacking = {s: "its last bar lacks a feature or a value" for s in skipped if s not in young}
-    log = logging.getLogger("walkfold")
     for reasons, shared in (
         (old, "their bars ended long ago"),
         (young, "they have fewer training rows than min_train"),
         (lacking, "their last bars lack a feature or a value"),
     ):
         if names := [bars.symbols[symbol] for symbol in reasons]:
-            more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
             why = shared if len(names) > 1 else next(iter(reasons.values()))
-            log.warning("No forecast for %s%s: %s.", ", ".join(names[:_MOST_NAMED]), more, why)
+            logging.getLogger("walkfold").warning(no_forecast_for(names, why))
+
+
+def no_forecast_for(names: Sequence[str], why: str) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return f"No forecast for {', '.join(names[:_MOST_NAMED])}{more}: {why}."
 
 
 def _quoted_close(quoted: Bars, symbol: str, ts: int, column: str) -> float:

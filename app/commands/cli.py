@@ -251,6 +251,18 @@ def report(run: str | None, output: Path | None) -> None:
 
 
 @cli.command()
+@click.argument("run", required=False)
+@click.option("-o", "--output", type=Path, required=True, help="The JSON file to write.")
+@workspace_option
+def export(run: str | None, output: Path) -> None:
+    """Write the model that forecasts, for `walkfold.load` in any folder."""
+    from walkfold.tasks.runs.export import export_run
+
+    export_run(_workspace(), run, output)
+    click.echo(output)
+
+
+@cli.command()
 @click.argument("experiments", metavar="EXPERIMENT.toml...", nargs=-1, required=True)
 @click.option("--port", type=click.IntRange(0, 65535), default=4200, show_default=True)
 @workspace_option
