@@ -8,11 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from walkfold.engine.arrays import Bools, Ints, offsets_of
-
-
-def numbers(values: NDArray[Any], kind: pa.DataType, valid: Bools) -> pa.Array:
-    return pa.array(values, kind, mask=~valid)
+from walkfold.engine.arrays import Ints, offsets_of
 
 
 def texts(values: Sequence[str | None]) -> pa.Array:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
+from threading import Semaphore
 from typing import TYPE_CHECKING, Any, Self
 
 from walkfold.engine.bars import Bars
@@ -148,18 +149,19 @@ class Run(ABC):
         """Blocks, and is called from many threads."""
         if self._cluster:
             return self._cluster.evaluate(self.workers.files, job)
-        queue = self._for_workers if job.learner.recipes else self._in_process
-        return queue.submit(run_job, job, self.workers).result()
+        if job.learner.recipes:
+            return self._queue.submit(run_job, job, self.workers).result()
+        with self._cores:
+            return run_job(job, self.workers)
 
     def _start_workers(self) -> None:
         self.workers = self._stack.enter_context(
             Workers(self._asked_workers or self.spec.run.workers)
         )
-        # First come, first served, so that early folds are finished and stored first.
-        self._in_process = ThreadPoolExecutor(self.workers.count)
-        self._for_workers = ThreadPoolExecutor(self.workers.count)
-        for queue in (self._in_process, self._for_workers):
-            self._stack.callback(queue.shutdown, cancel_futures=True)
+        self._cores = Semaphore(self.workers.count)
+        # Slow fits are served in order, so that early folds are finished and stored first.
+        self._queue = ThreadPoolExecutor(self.workers.count)
+        self._stack.callback(self._queue.shutdown, cancel_futures=True)
 
     def _expand_models(self) -> CandidateSet:
         return expand_models(self.experiment, self.workers)

@@ -43,7 +43,7 @@ def put_series(record: Record, fold_set: FoldSet, finished: ReusableCells) -> No
         if finished.has(name):
             finished.link(record, name)
             continue
-        closes = columns.numbers(close, pa.float64(), is_bar)
+        closes = pa.array(close, mask=~is_bar)
         values = {
             "symbol": columns.coded(bars.symbols, np.arange(n)),
             "kind": columns.coded([panel.target.name], np.zeros(n, np.int64)),

@@ -14,7 +14,9 @@ SOURCES = list(Path(walkfold.__file__).parent.rglob("*.py"))
 
 def test_no_modules_import_each_other():
     graph = grimp.build_graph("walkfold", exclude_type_checking_imports=True, cache_dir=None)
-    imports = {name: graph.find_modules_directly_imported_by(name) - {name} for name in graph.modules}
+    imports = {
+        name: graph.find_modules_directly_imported_by(name) - {name} for name in graph.modules
+    }
     assert len(list(TopologicalSorter(imports).static_order())) == len(SOURCES)
 
 

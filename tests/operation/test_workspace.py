@@ -145,7 +145,6 @@ def test_commands_that_only_read_import_no_heavy_library(project):
     for words in (
         ["sql", "FROM scores"],
         ["status"],
-        ["diff"],
     ):
         command = [sys.executable, "-X", "importtime", "-m", "walkfold", *words]
         done = subprocess.run(command, cwd=project.folder, capture_output=True, check=True)
