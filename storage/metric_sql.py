@@ -26,7 +26,7 @@ FRAGMENTS = {
     "metrics": _each("{metric.sql} AS {name}, {metric.train_sql} AS train_{name}", COLUMNS),
     "metric_columns": _each("{name}", COLUMNS),
     "test_metrics": _each("{metric.sql} AS {name}", COLUMNS),
-    "by_part": _each("if(train, train_{name}, {name}) AS {name}", _ERRORS_FIRST),
+    "by_part": _each("CASE WHEN train THEN train_{name} ELSE {name} END AS {name}", _ERRORS_FIRST),
     # Skill weighs symbols, as engine/stats/skill.py says.
     "averages": _each("avg({name}) AS {name}", (m for m in COLUMNS if not m.startswith("skill"))),
 }
