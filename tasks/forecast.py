@@ -94,8 +94,12 @@ def forecast_rows(
     bars, market = panel.bars, MarketTime(panel.bars, spec.data.timezone)
     middle, latest = changes.astype(np.float64), panel.series[test.bars]
     ends = np.stack((middle, middle - widths, middle + widths), axis=-1)
-    closes = panel.target.to_close(ends.ravel(), latest.repeat(3 * len(horizons)))
-    for symbol, now, prices in zip(test.symbols, latest, closes.reshape(ends.shape), strict=True):
+    closes = panel.target.to_close(ends.ravel(), latest.repeat(3 * len(horizons))).reshape(
+        ends.shape
+    )
+    falling = closes[..., 1] > closes[..., 2]  # a user's target may fall as the price rises
+    closes[falling] = closes[falling][:, [0, 2, 1]]
+    for symbol, now, prices in zip(test.symbols, latest, closes, strict=True):
         name, own = bars.symbols[symbol], slice(*bars.offsets[symbol : symbol + 2])
         ts = int(bars.ts[own][-1])
         # Adjusted history serves the fit, but the forecast is of the price as it is quoted.

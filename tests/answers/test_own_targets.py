@@ -78,8 +78,9 @@ def test_the_manuals_target_equals_pandas_and_scikit_learn(project):
     assert "my_targets:Clipped of close" in results.report(project.folder / "r.html").read_text()
 
 
-def test_a_return_written_as_a_class_trades_and_forecasts_as_the_built_in_one(project):
-    prepared(project, CLIPPED.replace("0.01", "9"), RIDGE + "[trading]\n")
+def test_a_negated_return_trades_and_forecasts_as_the_built_in_return(project):
+    source = CLIPPED.replace("forward / now - 1", "1 - forward / now").replace("1 + ", "1 - ")
+    prepared(project, source.replace("0.01", "9"), RIDGE + "[trading]\n")
     ours = project.run(forecast=True)
     project.define(RIDGE + "[trading]\n", EXPERIMENT.replace('"test"', '"plain"'))
     theirs = project.run(forecast=True)
