@@ -74,7 +74,7 @@ def run(
     place = Workspace.at(workspace)
     with progress() as update:
         finish = run_experiment(experiment, place, direct, workers, update, forecast, fresh)
-    return Results(FolderRecord(place.run(finish.run_id)))
+    return Results(FolderRecord(place.run(ending.run_id)))
 
 
 def retry(
@@ -91,7 +91,7 @@ def retry(
     place, selection = Workspace.at(workspace), Selection(fold, candidate, symbol)
     with progress() as update:
         finish = retry_run(run, selection, place, direct, workers, update)
-    return Results(FolderRecord(place.run(finish.run_id)))
+    return Results(FolderRecord(place.run(ending.run_id)))
 
 
 def export(output: PathLike, run: str | None = None, workspace: PathLike | None = None) -> None:

@@ -1,7 +1,7 @@
 """Runs independent array work on threads, where there is enough of it to pay for them."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -16,10 +16,3 @@ def together(calls: Sequence[Callable[[], T]], threads: int, size: int) -> list[
         return [call() for call in calls]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(lambda call: call(), calls))
-
-
-def at_once(call: Callable[[], T]) -> Future[T]:
-    """For work that is too small for a thread, where the caller expects a future."""
-    done: Future[T] = Future()
-    done.set_result(call())
-    return done

@@ -17,11 +17,11 @@ Params = dict[str, Any]
 
 class Search(Protocol):
     def propose(self, scores: Mapping[str, float]) -> Sequence[Params]:
-        """The next round's parameters, given each earlier candidate's score. None ends it."""
+        """The next round's parameters, given each earlier candidate's score. [] ends it."""
 
 
 @dataclass(frozen=True)
-class Grid:
+class Grid(Search):
     """Every point of `grid` with every draw from `search`, in one round."""
 
     model: Model

@@ -63,9 +63,8 @@ class Fits:
     def close(self) -> None:
         with self._guard:
             self._connection.close()
-            self._connection = sqlite3.connect(
-                ":memory:", check_same_thread=False
-            )  # for stragglers
+            # For any task that outlives the run.
+            self._connection = sqlite3.connect(":memory:", check_same_thread=False)
 
     @contextmanager
     def _using(self) -> Iterator[sqlite3.Connection]:

@@ -18,12 +18,8 @@ _KINDS = ("computed", "reused", "failed", "skipped", "pending")
 
 @task("aggregate")
 def aggregate(ranked: Ranked, holdout: Sequence[StoredFold], issued: Issued | None) -> RunEnding:
-    plan, run, ranking, fold_set = (
-        ranked.plan,
-        ranked.plan.run,
-        ranked.ranking,
-        ranked.plan.fold_set,
-    )
+    plan, ranking = ranked.plan, ranked.ranking
+    run, fold_set = plan.run, plan.fold_set
     run.progress("aggregate", 0, 0)
     put_verdict(run.spec, ranked.history, ranking, ranked.sums, run.workers.count)
     if run.spec.trading:

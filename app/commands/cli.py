@@ -63,7 +63,7 @@ def running_options(function: C) -> C:
 
 def reading_options(function: C) -> C:
     for name, text in {
-        "encoding": "A code page other than Western or Chinese, such as cp1251.",
+        "encoding": "The code page, such as cp1251, where too few letters show it.",
         "timezone": "The zone of times that carry none, such as America/New_York.",
         "columns": "Names in order (ts,open,…), or name=header pairs (close=Last).",
         "decimal": "The decimal mark: . or ,",
@@ -226,7 +226,7 @@ def forecast(experiment: str, fresh: bool, direct: bool, workers: int | None) ->
         finish = run_experiment(
             experiment, _workspace(), direct, workers, update, forecast=True, fresh=fresh
         )
-    show_forecasts(_workspace(), finish.run_id, finish.experiment)
+    show_forecasts(_workspace(), ending.run_id, finish.experiment)
     for note in finish.notes:
         say(note, "red")
     if finish.cells_failed:

@@ -36,13 +36,13 @@ def show_overview(record: FolderRecord) -> None:
 
 
 def show_run(workspace: Workspace, finish: "RunEnding") -> None:
-    record = FolderRecord(workspace.run(finish.run_id))
+    record = FolderRecord(workspace.run(ending.run_id))
 
     def rows(name: str) -> list[Row]:
         return record.get(name).to_pylist() if record.path(name).exists() else []
 
     [run], [verdict] = rows("run"), rows("verdicts")
-    say(f"Run {finish.run_id} of {run['experiment']}: {run['status']}", "bold")
+    say(f"Run {ending.run_id} of {run['experiment']}: {run['status']}", "bold")
     folds = [fold for fold in rows("folds") if fold["fold"] >= 0]
     say(f"{len(folds):,} folds, data to {shown(run['data_end'])}. {cell_counts(run)}.")
     show_overview(record)
@@ -66,8 +66,8 @@ def show_run(workspace: Workspace, finish: "RunEnding") -> None:
     for note in finish.notes:
         say(note, "red")
     if run["status"] == "partial":
-        show_failures(workspace, finish.run_id)
-    say(f"\nReport: {command(workspace, 'report', finish.run_id)}")
+        show_failures(workspace, ending.run_id)
+    say(f"\nReport: {command(workspace, 'report', ending.run_id)}")
 
 
 def _scores(record: FolderRecord, rows: list[Row], part: str) -> None:

@@ -57,11 +57,8 @@ class Linear(Learner):
     scale: bool
 
     def prepare(self, train: Rows, test: Rows, carriers: Carriers) -> None:
-        problem, prepared, design = (
-            train.problem,
-            train.prepared,
-            train.problem.designs[self.design],
-        )
+        problem, prepared = train.problem, train.prepared
+        design = problem.designs[self.design]
         if len(train.symbols):
             if self.design not in carriers:
                 carriers[self.design] = MomentCarrier(problem, design)

@@ -93,9 +93,8 @@ class FoldSet:
         """Whether another bar can change its test rows, and leave its training rows as they are."""
         times = self.clock.times
         stays = fold.number < 0 or self.split.scheme == "walk_forward"
-        return stays and int(times.searchsorted(fold.window.test[-1][1])) + self._reach >= len(
-            times
-        )
+        end = int(times.searchsorted(fold.window.test[-1][1]))
+        return stays and end + self._reach >= len(times)
 
     def _timeline(self) -> Ints:
         """The times before the holdout that the folds divide."""
