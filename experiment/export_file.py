@@ -72,7 +72,8 @@ class ExportFile(Section):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        values, cure = read_if_whole(path), "Write it again with `walkfold export`."
+        values = read_if_whole(path) if path.is_file() else None
+        cure = "Write it again with `walkfold export`."
         if not isinstance(values, dict) or values.get("format") != FORMAT:
             raise WalkfoldError(f"{path} is missing, damaged or no {FORMAT!r} file. {cure}")
         if values.pop("checksum", None) != digest_of(values):

@@ -323,3 +323,9 @@ def test_a_damaged_or_foreign_file_is_refused(ridge, tmp_path, damage):
     (tmp_path / "file").write_bytes(damage((ridge[0].folder / "model.json").read_bytes()))
     with pytest.raises(walkfold.WalkfoldError, match="damaged"):
         walkfold.load(tmp_path / "file")
+
+
+@pytest.mark.parametrize("name", ["absent.json", "."])
+def test_a_path_that_is_no_file_is_refused(tmp_path, name):
+    with pytest.raises(walkfold.WalkfoldError, match="is missing"):
+        walkfold.load(tmp_path / name)
