@@ -73,7 +73,7 @@ def run(
     """As `walkfold run`. Failed cells raise nothing: see the result's `status` and `failures`."""
     place = Workspace.at(workspace)
     with progress() as update:
-        finish = run_experiment(experiment, place, direct, workers, update, forecast, fresh)
+        ending = run_experiment(experiment, place, direct, workers, update, forecast, fresh)
     return Results(FolderRecord(place.run(ending.run_id)))
 
 
@@ -90,7 +90,7 @@ def retry(
     """As `walkfold retry`."""
     place, selection = Workspace.at(workspace), Selection(fold, candidate, symbol)
     with progress() as update:
-        finish = retry_run(run, selection, place, direct, workers, update)
+        ending = retry_run(run, selection, place, direct, workers, update)
     return Results(FolderRecord(place.run(ending.run_id)))
 
 

@@ -103,9 +103,9 @@ def demo(direct: bool, workers: int | None) -> None:
     from walkfold.commands.demo import show_next_steps, write_demo
 
     workspace, experiment = _workspace(), write_demo(Path("walkfold-demo"))
-    finish = _run(experiment, direct, workers)
+    ending = _run(experiment, direct, workers)
     show_next_steps(workspace, experiment)
-    sys.exit(not finish.succeeded)
+    sys.exit(not ending.succeeded)
 
 
 @cli.command()
@@ -153,11 +153,11 @@ def _run(
     from walkfold.running import run_experiment
 
     with progress() as update:
-        finish = run_experiment(experiment, _workspace(), direct, workers, update, fresh=fresh)
+        ending = run_experiment(experiment, _workspace(), direct, workers, update, fresh=fresh)
     from walkfold.commands.summaries import show_run
 
-    show_run(_workspace(), finish)
-    return finish
+    show_run(_workspace(), ending)
+    return ending
 
 
 @cli.command()
@@ -193,12 +193,12 @@ def retry(run: str | None, direct: bool, workers: int | None, **chosen: Any) -> 
     from walkfold.tasks.runs.selection import Selection
 
     with progress() as update:
-        finish = retry_run(run, Selection(**chosen), _workspace(), direct, workers, update)
-    if finish.notes:
-        say(" ".join(finish.notes))
+        ending = retry_run(run, Selection(**chosen), _workspace(), direct, workers, update)
+    if ending.notes:
+        say(" ".join(ending.notes))
     else:
-        show_run(_workspace(), finish)
-    sys.exit(not finish.succeeded)
+        show_run(_workspace(), ending)
+    sys.exit(not ending.succeeded)
 
 
 @cli.command()
@@ -223,15 +223,15 @@ def forecast(experiment: str, fresh: bool, direct: bool, workers: int | None) ->
     from walkfold.running import run_experiment
 
     with progress() as update:
-        finish = run_experiment(
+        ending = run_experiment(
             experiment, _workspace(), direct, workers, update, forecast=True, fresh=fresh
         )
-    show_forecasts(_workspace(), ending.run_id, finish.experiment)
-    for note in finish.notes:
+    show_forecasts(_workspace(), ending.run_id, ending.experiment)
+    for note in ending.notes:
         say(note, "red")
-    if finish.cells_failed:
-        say(f"{finish.cells_failed:,} cells failed; `walkfold status` gives the causes.", "red")
-    sys.exit(not finish.succeeded)
+    if ending.cells_failed:
+        say(f"{ending.cells_failed:,} cells failed; `walkfold status` gives the causes.", "red")
+    sys.exit(not ending.succeeded)
 
 
 @cli.command()

@@ -35,7 +35,7 @@ def show_overview(record: FolderRecord) -> None:
         say("\n".join(overview(ReportedRun(catalog))) + "\n")
 
 
-def show_run(workspace: Workspace, finish: "RunEnding") -> None:
+def show_run(workspace: Workspace, ending: "RunEnding") -> None:
     record = FolderRecord(workspace.run(ending.run_id))
 
     def rows(name: str) -> list[Row]:
@@ -63,7 +63,7 @@ def show_run(workspace: Workspace, finish: "RunEnding") -> None:
         _trading(trading)
     say(f"\nVerdict: {verdict['verdict']}", _VERDICT_STYLES[verdict["verdict"]])
     say(" ".join([verdict["explanation"], *_remarks(verdict)]))
-    for note in finish.notes:
+    for note in ending.notes:
         say(note, "red")
     if run["status"] == "partial":
         show_failures(workspace, ending.run_id)

@@ -32,8 +32,8 @@ def launch(
                     )
                     return ending
             except PartialRun as partial:
-                assert partial.finish
-                return partial.finish
+                assert partial.ending
+                return partial.ending
             except KeyboardInterrupt:
                 session.flow_run_id = None
                 raise

@@ -55,9 +55,9 @@ class RunEnding:
 class PartialRun(Exception):
     """The run is stored, but some of its cells are not done."""
 
-    def __init__(self, message: str, finish: RunEnding | None = None) -> None:
+    def __init__(self, message: str, ending: RunEnding | None = None) -> None:
         super().__init__(message)
-        self.finish = finish
+        self.ending = ending
 
 
 class RunBars:
