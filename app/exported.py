@@ -29,8 +29,8 @@ from walkfold.engine.problem import Problem
 from walkfold.engine.rows import Prepared, Rows
 from walkfold.engine.splits.fold import FORECAST, Fold
 from walkfold.engine.splits.schemes import Window
-from walkfold.engine.targets.custom import PLACE
 from walkfold.engine.targets.kinds import TARGETS
+from walkfold.engine.targets.user_target import PLACE
 from walkfold.engine.validation import parse
 from walkfold.experiment.export_file import Equation, ExportFile
 from walkfold.experiment.models import CandidateSet

@@ -12,7 +12,7 @@ from walkfold.engine.errors import WalkfoldError
 from walkfold.engine.features.feature_section import Features
 from walkfold.engine.models.recipe import Recipe
 from walkfold.engine.sections import Section
-from walkfold.engine.targets.custom import CustomTarget
+from walkfold.engine.targets.user_target import CustomTarget
 from walkfold.engine.validation import parse
 from walkfold.experiment.spec import Experiment
 from walkfold.storage.files import publishing, read_if_whole

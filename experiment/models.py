@@ -19,8 +19,8 @@ from walkfold.engine.models.penalty import FAMILIES, penalty_of
 from walkfold.engine.models.recipe import SHORT_NAMES, Recipe, Stage
 from walkfold.engine.models.regression import Settings
 from walkfold.engine.models.regressors import Hybrid, Regressor
-from walkfold.engine.targets.custom import PLACE, CustomTarget, examine_target
 from walkfold.engine.targets.kinds import TARGETS, Target
+from walkfold.engine.targets.user_target import PLACE, CustomTarget, examine_target
 from walkfold.experiment.candidates import (
     MAX_CANDIDATES,
     RESIDUAL,

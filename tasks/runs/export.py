@@ -15,7 +15,7 @@ from walkfold.engine.models.learner import Fitted
 from walkfold.engine.models.linear import LinearFit
 from walkfold.engine.models.recipe import Recipe, split_path
 from walkfold.engine.rows import Rows
-from walkfold.engine.targets.custom import CustomTarget
+from walkfold.engine.targets.user_target import CustomTarget
 from walkfold.experiment.experiment_file import stored_form
 from walkfold.experiment.export_file import Equation, ExportedSymbol, ExportFile, versions_of
 from walkfold.experiment.spec import Experiment, RunSection

@@ -9,8 +9,8 @@ from walkfold.engine.arrays import Ints, expand, offsets_of
 from walkfold.engine.digests import digest_of
 from walkfold.engine.splits.fold_set import FoldSet
 from walkfold.engine.splits.schemes import END
-from walkfold.engine.targets.custom import CustomTarget
 from walkfold.engine.targets.panel import Panel
+from walkfold.engine.targets.user_target import CustomTarget
 from walkfold.storage import columns, schema
 from walkfold.storage.record import Record
 from walkfold.storage.reusable import ReusableCells
