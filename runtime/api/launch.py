@@ -22,8 +22,11 @@ def launch(
         # Only now, so that these imports overlap the server's own.
         from walkfold.flows import backtest
         from walkfold.runtime.api.client import client_of, wait_until_recorded
+        from walkfold.runtime.api.warm import warm_up
         from walkfold.tasks.runs.run import PartialRun
 
+        if connection.server:
+            warm_up(workspace)
         with in_session(progress) as session:
             try:
                 with client_of(connection):

@@ -143,7 +143,9 @@ class Run(ABC):
     def most_tasks(self) -> int:
         """How many to keep submitted."""
         width = self._cluster.threads if self._cluster else self.workers.count
-        return min(16 * width, MOST_THREADS - self.workers.count - 1)
+        # Prefect shows a task run that waits for a core as Running, and many slow each other.
+        depth = 16 if self._session.threads else 2
+        return min(depth * width, MOST_THREADS - self.workers.count - 1)
 
     def compute(self, job: Job) -> list[Outcome]:
         """Blocks, and is called from many threads."""
