@@ -13,7 +13,7 @@ import threading
 import time
 import weakref
 from collections import defaultdict
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from itertools import count
@@ -64,15 +64,10 @@ class Cluster:
         except BaseException:
             self._client.close()
             raise
-        # Few at a time and in order, so that folds end in turn and a worker's death takes few.
-        self._senders = ThreadPoolExecutor(2 * self.threads)
         threading.Thread(target=self._keep_in_touch, daemon=True).start()
 
     def evaluate(self, files: FileLog, job: Job) -> list[Outcome]:
         """Blocks, and is called from many threads."""
-        return self._senders.submit(self._evaluate, files, job).result()
-
-    def _evaluate(self, files: FileLog, job: Job) -> list[Outcome]:
         large = {self._key(value): value for value in (job.problem, job.shared)}
         small = ("candidates", "symbols", "settings", "stored", "keep")
         rest = {name: getattr(job, name) for name in small}
