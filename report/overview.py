@@ -19,7 +19,7 @@ def overview(source: ReportedRun) -> list[str]:
     if symbols := [row["symbol"] for row in source.rows("SELECT DISTINCT symbol FROM _series")]:
         lines.append(f"Symbols: {_listed(sorted(symbols))}.")
     if found := [f"{row['n']:,} {row['kind']}" for row in source.table("new_findings")]:
-        lines.append(f"New in `data_issues`: {', '.join(found)}.")
+        lines.append(f"New in data_issues: {', '.join(found)}.")
     if costs := source.table("feature_costs"):
         lost = [f"{row['feature']} ({row['rows_lost']:,})" for row in costs]
         lines.append(f"Rows left out for every model, as a feature is unknown: {_listed(lost)}.")

@@ -96,7 +96,7 @@ def _data(workspace: Workspace, old: _ComparedRun | None, new: _ComparedRun) -> 
         yield f"Stale: {_listed(stale)}"
     made = load_findings(dataset).items()
     if kinds := Counter(finding.kind for finding, version in made if since < version <= until):
-        yield "New in `data_issues`: " + ", ".join(f"{kinds[k]:,} {k}" for k in sorted(kinds))
+        yield "New in data_issues: " + ", ".join(f"{kinds[k]:,} {k}" for k in sorted(kinds))
 
 
 def _span(symbol: str, ts: Ints) -> str:

@@ -116,7 +116,7 @@ def show_ingest(snapshot: "Snapshot") -> None:
     say(f"It holds {holdings(snapshot)}.")
     if findings := snapshot.findings:
         kinds = Counter(finding.kind for finding in findings)
-        say(f"New in `data_issues`: {', '.join(f'{n:,} {kind}' for kind, n in kinds.items())}.")
+        say(f"New in data_issues: {', '.join(f'{n:,} {kind}' for kind, n in kinds.items())}.")
         firsts = {finding.kind: finding for finding in reversed(findings)}.values()
         for finding in list(dict.fromkeys([*firsts, *findings]))[:_FINDINGS]:
             where = [finding.symbol, finding.ts is not None and as_text(finding.ts), finding.kind]

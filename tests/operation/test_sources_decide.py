@@ -290,7 +290,7 @@ def test_a_run_states_its_target_symbols_new_findings_and_lost_rows(project):
         "Symbols: S0, S1, S2.",
         "Rows left out for every model, as a feature is unknown: mood (50).",
     }
-    found = "New in `data_issues`: 1 high_below_low."
+    found = "New in data_issues: 1 high_below_low."
     assert {*lines, found} <= {
         *project.cli("run", "experiment.toml", "--direct").stdout.split("\n")
     }
